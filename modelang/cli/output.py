@@ -39,6 +39,7 @@ def solve_document(solution: Solution) -> dict[str, Any]:
         "objective": result.objective,
         "termination": result.reason,
         "solver": result.solver,
+        "method": result.method,
         "class": result.problem_class,
         "bound": result.bound,
         "gap": result.gap,

@@ -42,7 +42,7 @@ def summary_items(instance: Instance, result: Result) -> dict[str, str]:
         fixed=np.count_nonzero(lower == upper),
     )
     items["Constraints"] = _tally(instance.row_count)
-    items["Solver"] = f"{result.solver}, {result.seconds:.2f} s"
+    items["Solver"] = ", ".join(filter(None, [result.solver, result.method, f"{result.seconds:.2f} s"]))
     items["Termination"] = result.reason
     return items
 

@@ -112,3 +112,8 @@ class Solver:
 
     None if they are not known. Then the objective is never scaled while the user has given options.
     """
+    suits: Callable[[Instance, Instance], bool] = lambda written, lifted: False
+    """Whether it is likely to beat the general solver of a problem's class, and so should be the default.
+
+    It is given the problem as written, and with all that can be made linear made so. It imports nothing heavy.
+    """

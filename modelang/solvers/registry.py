@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from modelang.algebra.errors import SolverError
 from modelang.calculus.features import Features
-from modelang.solvers import highs, ipopt, pyomo
+from modelang.solvers import commercial, cpsat, highs, ipopt, pyomo, scip
 from modelang.solvers.contract import Solver
 
-DIRECT = (highs.SOLVER, ipopt.SOLVER)
-SOLVERS = (*DIRECT, *pyomo.SOLVERS)
-"""In order of preference. Any other name goes to Pyomo."""
+GENERAL = (highs.SOLVER, ipopt.SOLVER, *scip.SOLVERS)
+"""Each is the default for the problems that it takes, and that those before it do not."""
+SPECIALISTS = cpsat.SOLVERS
+"""Each is the default instead for the problems that it says that it suits."""
+SOLVERS = (*GENERAL, *SPECIALISTS, *commercial.SOLVERS, *pyomo.SOLVERS)
+"""Any other name goes to Pyomo."""
 LINEAR = highs.SOLVER
 LOCAL = ipopt.SOLVER
 """The solvers for side problems, such as the search for a ray. Both come with modelang."""
@@ -24,8 +27,8 @@ def find(name: str, via: str | None = None) -> Solver:
 
 
 def default_for(features: Features, via: str | None = None) -> Solver:
-    """The first solver that takes such a problem, installed or not."""
-    return find(next(solver for solver in SOLVERS if solver.capabilities.admit(features)).name, via)
+    """The first general solver that takes such a problem, installed or not."""
+    return find(next(solver for solver in (*GENERAL, *pyomo.SOLVERS) if solver.capabilities.admit(features)).name, via)
 
 
 def require(solver: Solver, need: str = "") -> Solver:

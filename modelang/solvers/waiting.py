@@ -24,6 +24,7 @@ _LAST_CALL_SECONDS = 0.1
 """The same for one that has overrun its time."""
 _HALT: ContextVar[threading.Event | None] = ContextVar("halt", default=None)
 _POOLED: ContextVar[bool] = ContextVar("pooled", default=False)
+_ADVICE: ContextVar[str] = ContextVar("advice", default="")
 
 
 def is_pooled() -> bool:
@@ -40,6 +41,16 @@ def unwatched(halt: threading.Event | None = None) -> Iterator[None]:
     finally:
         _HALT.reset(token)
         _POOLED.reset(pooled)
+
+
+@contextmanager
+def advising(advice: str) -> Iterator[None]:
+    """Inside this the line of progress ends with the advice."""
+    token = _ADVICE.set(advice)
+    try:
+        yield
+    finally:
+        _ADVICE.reset(token)
 
 
 def _on_a_new_thread(work: Callable[[], None]) -> None:
@@ -117,7 +128,7 @@ def wait_for(
                 if not finished.wait(_LAST_CALL_SECONDS):
                     raise OverdueError
             elif shows_progress and clock.elapsed > _QUIET_SECONDS:
-                shown = f"{clock.elapsed:6.1f} s  {describe()}".ljust(len(shown))
+                shown = f"{clock.elapsed:6.1f} s  {describe()}  {_ADVICE.get()}".rstrip().ljust(len(shown))
                 print("\r" + shown, end="", file=sys.stderr, flush=True)
     except OverdueError:
         raise

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from modelang.algebra.errors import SolverError
 from modelang.calculus.features import features
 from modelang.calculus.normal_form import normalized
@@ -17,27 +19,49 @@ from modelang.solvers.contract import Solver
 from modelang.solving.settings import Settings
 
 
-def choose(instance: Instance, settings: Settings) -> tuple[Solver, Form]:
-    """An installed solver, with the instance rewritten to its capabilities; or an error that says why there is none."""
+@dataclass(frozen=True)
+class Choice:
+    """An installed solver, with the instance rewritten to its capabilities."""
+
+    solver: Solver
+    form: Form
+    advice: str = ""
+    """What to install, if a solver that is absent would suit the problem better."""
+
+
+def choose(instance: Instance, settings: Settings) -> Choice:
+    """The solver that was named, or else the default; or an error that says why there is none."""
     if settings.solver:
         solver = registry.require(registry.find(settings.solver, settings.via))
         form = Form(instance).fitted_to(solver.capabilities)
         _refuse_unfit(solver, form.instance)
-        return solver, form
+        return Choice(solver, form)
     # The class of a problem is what is left once all that can be made linear has been.
-    form = Form(instance)
+    lifted = Form(instance)
     if instance.tape:
-        lifted, undo = linearization.apply(instance, GENERAL)
-        form = Form(lifted, (undo,))
-    solver = registry.default_for(features(form.instance), settings.via)
-    if solver.absence() and features(form.instance).has_integers and not features(instance).has_integers:
+        linear, undo = linearization.apply(instance, GENERAL)
+        lifted = Form(linear, (undo,))
+    advice = ""
+    # Options that come with no solver's name are those of the general one.
+    for solver in () if settings.options or settings.via else registry.SPECIALISTS:
+        if solver.suits(instance, lifted.instance):
+            if (absence := solver.absence()) is None:
+                return Choice(solver, _fitted(solver, instance, lifted))
+            advice = absence
+    solver = registry.default_for(features(lifted.instance), settings.via)
+    if solver.absence() and features(lifted.instance).has_integers and not features(instance).has_integers:
         # Only kinks called for the absent solver, and a local one can be left with those.
         solver = registry.find(registry.LOCAL.name, settings.via)
-        form = Form(instance)
-    elif solver.capabilities.constraints & features(instance).operations:
-        form = Form(instance)
+        lifted = Form(instance)
     need = f"This model has integer variables and nonlinear terms, which needs {solver.title}. "
-    return registry.require(solver, need * solver.capabilities.is_global), form.fitted_to(solver.capabilities)
+    registry.require(solver, need * solver.capabilities.is_global)
+    return Choice(solver, _fitted(solver, instance, lifted), advice)
+
+
+def _fitted(solver: Solver, written: Instance, lifted: Form) -> Form:
+    """From the lifted form, unless that has made rows of constraints which the solver takes as they are."""
+    is_native = solver.capabilities.constraints & features(written).operations
+    return (Form(written) if is_native else lifted).fitted_to(solver.capabilities)
 
 
 def _refuse_unfit(solver: Solver, instance: Instance) -> None:

@@ -38,6 +38,8 @@ class Runner:
     presolve: bool = True
     runs: int = 0
     iterations: int = 0
+    method: str = ""
+    """That of the first run which named one. Later runs mostly refine its answer."""
 
     @property
     def capabilities(self) -> Capabilities:
@@ -63,6 +65,7 @@ class Runner:
             request.log.write(self._heading(scaling, care))
         claim = scaling.undo(self.session.adapter(self.solver).solve(scaling.apply(instance), request))
         self.iterations += claim.iterations
+        self.method = self.method or claim.method
         return claim
 
     def run_decisively(self, instance: Instance, scaling: Scaling, care: Care, **wishes: Any) -> Claim:

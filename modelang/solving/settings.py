@@ -81,7 +81,7 @@ def _is_valid(name: str, value: Any) -> bool:
 def validated(settings: Settings) -> Settings:
     """The settings with names in lower case, or a `SolverError` that says what one of them takes."""
     if not isinstance(settings.solver, str | None):
-        names = " or ".join(repr(solver.name) for solver in registry.DIRECT)
+        names = " or ".join(repr(solver.name) for solver in registry.GENERAL)
         raise SolverError(f"solver= takes a name such as {names}, not {settings.solver!r}.")
     if settings.via is not None and str(settings.via).lower() not in registry.ROUTES:
         routes = ", ".join(map(repr, registry.ROUTES))

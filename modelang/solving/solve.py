@@ -19,6 +19,7 @@ from modelang.rewrites.order import Form
 from modelang.solvers import registry
 from modelang.solvers.clock import Clock
 from modelang.solvers.limits import has_crossed_bounds, refuse_infinite_costs
+from modelang.solvers.waiting import advising
 from modelang.solving.choosing import choose, problem_class
 from modelang.solving.given_start import with_start
 from modelang.solving.integer.search import solve_globally
@@ -53,9 +54,8 @@ def solve(instance: Instance, settings: Settings, session: Session | None = None
         instance = normalized(with_start(instance, settings.start or {}))
         if (result := solve_tall(instance, settings.goal, solve_smaller)) is not None:
             kept = with_cutoff(instance, result, settings.goal)
-            result = replace(
-                kept, solver=result.solver, iterations=result.iterations, problem_class=problem_class(instance)
-            )
+            result = replace(kept, solver=result.solver, method=result.method, iterations=result.iterations)
+            result = replace(result, problem_class=problem_class(instance))
         else:
             result = _solve_whole(instance, settings, session or Session(), clock)
     except MemoryError:
@@ -66,18 +66,20 @@ def solve(instance: Instance, settings: Settings, session: Session | None = None
 def _solve_whole(
     instance: Instance, settings: Settings, session: Session, clock: Clock, presolve: bool = True
 ) -> Result:
-    solver, form = choose(instance, settings)
+    choice = choose(instance, settings)
+    solver, form = choice.solver, choice.form
     settings = with_options_read(settings, solver)
     if settings.time_limit is not None:
         clock = replace(clock, limit=min(clock.limit, settings.time_limit))
     runner = Runner(solver, settings, session, clock, presolve)
     session.notice(form.instance.matrix)
-    result = _solve_form(runner, instance, form)
+    with advising(choice.advice):
+        result = _solve_form(runner, instance, form)
     if result.status is Status.locally_optimal and features(instance).operations & NONSMOOTH:
         result = _beyond_kinks(runner, instance, result)
     result = with_cutoff(instance, result, settings.goal)
     kind = features(form.instance).problem_class
-    return replace(result, solver=solver.name, problem_class=kind, iterations=runner.iterations)
+    return replace(result, solver=solver.name, method=runner.method, problem_class=kind, iterations=runner.iterations)
 
 
 def _solve_form(runner: Runner, instance: Instance, form: Form) -> Result:

@@ -75,6 +75,8 @@ class Answer:
     basis: tuple[Integers, Integers] | None = None
     """For variables and for rows, where a simplex basis is known: 0 at lower, 1 basic, 2 at upper, 3 free at zero."""
     iterations: int = 0
+    method: str = ""
+    """The solver's method, such as "dual simplex" or "interior point"."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -104,7 +104,7 @@ class Request:
     def suits_a_thread(self) -> bool:
         if self.instance.tape or self.most > 1 or self.settings.log:
             return False
-        return choose(self.instance, self.settings)[0].capabilities.runs_in_parallel
+        return choose(self.instance, self.settings).solver.capabilities.runs_in_parallel
 
     def same_as(self, other: Request) -> bool:
         mine, theirs = self.instance, other.instance

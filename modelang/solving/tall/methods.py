@@ -68,7 +68,8 @@ def solve_tall(instance: Instance, goal: Goal, solve_smaller: SolveSmaller) -> R
         result = _judged(instance, replace(small, values=values, duals=duals, reduced_costs=costs, basis=None), goal)
     if result is None or not runs:
         return None
-    return replace(result, solver=runs[-1].solver, iterations=sum(run.iterations for run in runs))
+    iterations = sum(run.iterations for run in runs)
+    return replace(result, solver=runs[-1].solver, method=runs[-1].method, iterations=iterations)
 
 
 def _judged(instance: Instance, small: Result, goal: Goal) -> Result | None:
