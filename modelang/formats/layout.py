@@ -15,8 +15,8 @@ from modelang.compiler import affine
 from modelang.compiler.instance import Instance, family_at
 from modelang.compiler.matrix import Booleans, Floats, Integers
 from modelang.formats.names import Names, Spelling
-from modelang.formats.words import texts
 from modelang.rewrites.linearization import linearized
+from modelang.tables.words import texts
 
 
 @dataclass

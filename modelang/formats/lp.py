@@ -14,7 +14,7 @@ from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Floats, Integers
 from modelang.formats.layout import Layout
 from modelang.formats.names import LP
-from modelang.formats.words import Words, glued, lines, texts
+from modelang.tables.words import Words, glued, lines, texts
 
 _LINE = 250
 """The characters of terms on one line. With a row's name that is within CPLEX's limit of 560."""

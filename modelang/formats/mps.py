@@ -14,7 +14,7 @@ from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Integers
 from modelang.formats.layout import Layout
 from modelang.formats.names import MPS
-from modelang.formats.words import Words, glued, lines
+from modelang.tables.words import Words, glued, lines
 
 NEGATED = "* The objective was maximized. It is negated here, since not every reader of MPS takes OBJSENSE."
 MINUS = "minus_"

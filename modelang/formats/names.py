@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from modelang.compiler.atoms import Domain, displayed, shown
 from modelang.compiler.instance import Family
-from modelang.formats.words import Words, glued, texts
+from modelang.tables.words import Words, glued, texts
 
 _LONGEST = 240
 """GLPK and CPLEX allow 255 characters. The rest is for what tells two long names apart."""

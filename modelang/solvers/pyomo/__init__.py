@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import importlib.util
 import os
 import shutil
 import sys
@@ -14,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from modelang.calculus.operations import NONSMOOTH, SMOOTH
-from modelang.solvers import highs, ipopt
+from modelang.solvers import highs, ipopt, scip
 from modelang.solvers.contract import Adapter, Capabilities, Solver
 
 _ANY = Capabilities(integers=True, operations=SMOOTH - {"logsumexp"} | NONSMOOTH, duals=True, has_all_digits=False)
@@ -94,11 +93,6 @@ def _without_ipopt() -> str | None:
     )
 
 
-def _without_scip() -> str | None:
-    is_installed = importlib.util.find_spec("pyscipopt") is not None
-    return None if is_installed else "SCIP is not installed. Install it with: pip install pyscipopt"
-
-
 SOLVERS = (
     replace(
         highs.SOLVER,
@@ -107,21 +101,11 @@ SOLVERS = (
         capabilities=replace(highs.SOLVER.capabilities, runs_in_parallel=False),
     ),
     replace(ipopt.SOLVER, via="pyomo", adapter=_adapter("ipopt", "IpoptProgram"), absence=_without_ipopt),
-    Solver(
-        "scip",
-        "SCIP",
-        replace(
-            _ANY,
-            operations=_ANY.operations - {"tanh"},
-            duals=False,
-            is_global=True,
-            integrality=1e-7,
-            smallest_entry=1e-9,
-        ),
-        _adapter("scip", "Scip"),
-        "pyomo",
-        _without_scip,
-        {"limits/gap": "gap", "limits/absgap": "abs_gap", "limits/primal": "target", "limits/time": "time_limit"},
+    replace(
+        scip.SOLVER,
+        via="pyomo",
+        adapter=_adapter("scip", "PyomoScip"),
+        capabilities=replace(scip.SOLVER.capabilities, constraints=frozenset()),
     ),
 )
 

@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +18,10 @@ from modelang.compiler.instance import Instance
 from modelang.solvers.contract import Request
 from modelang.solvers.ipopt.options import options_for, time_limit_for
 from modelang.solvers.log import log_file
+from modelang.solvers.nl import NlFile, temporary
 from modelang.solvers.pyomo import ipopt_program
 from modelang.solvers.pyomo.building import FUNCTIONS
-from modelang.solvers.pyomo.nl import NlFile, written
+from modelang.solvers.pyomo.nl import write_by_pyomo
 from modelang.solvers.waiting import OverdueError, wait_for
 from modelang.verdict.answers import Claim, Termination
 
@@ -38,8 +40,9 @@ _TERMINATIONS = {
 
 class IpoptProgram:
     def solve(self, instance: Instance, request: Request) -> Claim:
+        write = partial(write_by_pyomo, instance, FUNCTIONS)
         try:
-            with written(instance, FUNCTIONS, request.clock) as file, log_file(request.log) as log:
+            with temporary(write, request.clock) as file, log_file(request.log) as log:
                 log = log or file.path.with_suffix(".log")
                 _run(instance, file, log, request)
                 return _claim(instance, request, file, log)

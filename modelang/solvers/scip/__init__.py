@@ -1,5 +1,42 @@
 """SCIP, for integer problems with nonlinear terms."""
 
-from modelang.solvers.contract import Solver
+from __future__ import annotations
 
-SOLVERS: tuple[Solver, ...] = ()
+import importlib.util
+
+from modelang.calculus.operations import NONSMOOTH, SMOOTH
+from modelang.solvers.contract import Adapter, Capabilities, Solver
+
+
+def _adapter() -> Adapter:
+    from modelang.solvers.scip.adapter import Scip
+
+    return Scip()
+
+
+def _absence() -> str | None:
+    is_installed = importlib.util.find_spec("pyscipopt") is not None
+    return None if is_installed else "SCIP is not installed. Install it with: pip install pyscipopt"
+
+
+SOLVER = Solver(
+    "scip",
+    "SCIP",
+    Capabilities(
+        integers=True,
+        operations=SMOOTH - {"logsumexp", "tanh"} | NONSMOOTH,
+        has_all_digits=False,
+        is_global=True,
+        integrality=1e-7,
+        smallest_entry=1e-9,
+    ),
+    _adapter,
+    absence=_absence,
+    settings_among_options={
+        "limits/gap": "gap",
+        "limits/absgap": "abs_gap",
+        "limits/primal": "target",
+        "limits/time": "time_limit",
+    },
+)
+SOLVERS = (SOLVER,)

@@ -12,8 +12,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from modelang.compiler.matrix import Floats, Integers
+Floats = NDArray[np.float64]
+Integers = NDArray[np.integer[Any]]
 
 _PIECE = 1 << 17
 _THREADS = min(os.cpu_count() or 1, 4)

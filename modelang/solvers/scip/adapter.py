@@ -1,0 +1,168 @@
+"""SCIP, in this process. It reads an NL file several times as fast as it can be handed terms from Python."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyscipopt
+
+from modelang.algebra.errors import SolverError, suggest
+from modelang.calculus.features import features
+from modelang.calculus.operations import CONSTRAINTS
+from modelang.compiler.instance import Instance
+from modelang.compiler.matrix import Floats
+from modelang.solvers.contract import USUAL_INTEGRALITY, Care, Request
+from modelang.solvers.log import log_file
+from modelang.solvers.nl import NlFile, Writer, temporary
+from modelang.solvers.scip.structured import Separated
+from modelang.solvers.waiting import KeptThreads, OverdueError, wait_for
+from modelang.verdict.answers import Claim, Termination
+
+_TERMINATIONS = {
+    "optimal": Termination.converged,
+    "gaplimit": Termination.converged,
+    "infeasible": Termination.infeasible,
+    "unbounded": Termination.unbounded,
+    "inforunbd": Termination.infeasible_or_unbounded,
+    "timelimit": Termination.time_limit,
+    "memlimit": Termination.memory_limit,
+    **dict.fromkeys(("sollimit", "bestsollimit"), Termination.solution_limit),
+    **dict.fromkeys(("primallimit", "duallimit"), Termination.objective_limit),
+    **dict.fromkeys(("nodelimit", "totalnodelimit", "stallnodelimit", "restartlimit"), Termination.iteration_limit),
+}
+UNKNOWN_OPERATIONS = frozenset({"asin", "acos", "atan"})
+_NOT_READ = UNKNOWN_OPERATIONS | {"tan", "sinh", "cosh", "min", "max"}
+"""What SCIP's reader of NL files refuses."""
+_TIGHT_TOLERANCE = 1e-7
+"""SCIP has one tolerance for rows and for integrality. With a finer one, its LP solver complains on the terminal."""
+_EPSILON = 1e-9
+"""SCIP takes objective values this close to be equal. A nonlinear objective is a row, and has the rows' tolerance."""
+_LONGEST = 1e20
+_NO_GAP_YET = 1e6
+_STEEP = 1e5
+"""SCIP multiplies out a square. With a weight like this, the terms then cancel to their rounding."""
+_THREADS = KeptThreads()
+"""SCIP's derivatives number the threads that have used them, and crash the process past 64."""
+
+
+class Scip:
+    def solve(self, instance: Instance, request: Request) -> Claim:
+        separated = Separated(instance)
+        write = partial(self._write, separated.plain)
+        try:
+            with temporary(write, request.clock) as file, log_file(request.log) as log:
+                scip, variables = wait_for(partial(_load, file, separated), request.clock)
+                _configure(scip, instance, request, log)
+                _run(scip, request)
+                if log is not None:
+                    scip.setLogfile(None)
+        except OverdueError:
+            return Claim(Termination.time_limit)
+        values = None
+        if scip.getNSols():
+            best = scip.getBestSol()
+            values = file.values(separated.plain, [best[one] for one in variables])[: instance.variable_count]
+        return _claim(scip, instance, values)
+
+    def _write(self, instance: Instance, path: Path) -> NlFile:
+        return Writer(instance, _NOT_READ).write(path)
+
+
+def _load(file: NlFile, separated: Separated) -> tuple[pyscipopt.Model, list[pyscipopt.Variable]]:
+    """The model, with the start that the file holds, and its variable for each of the file's columns."""
+    scip = pyscipopt.Model()
+    scip.hideOutput()
+    try:
+        scip.readProblem(str(file.path))
+        # SCIP lists its variables by type, and numbers them as they were made: the file's first, and then its own.
+        made = sorted(scip.getVars(), key=pyscipopt.Variable.getIndex)
+        variables = made[: len(file.columns)]
+        starts = separated.add_to(scip, dict(zip(file.columns, variables, strict=True)))
+    except MemoryError:
+        raise
+    except Exception as error:  # PySCIPOpt raises nothing narrower.
+        raise SolverError(f"SCIP cannot take this problem: {error}") from error
+    # The reader holds the objective's constant in a fixed variable, and without its value the start would be refused.
+    starts += [(own, own.getLbOriginal()) for own in made[len(variables) :] if own.name == "objconstant"]
+    for start in scip.getSols():
+        for variable, value in starts:
+            scip.setSolVal(start, variable, value)
+    return scip, variables
+
+
+def _configure(scip: pyscipopt.Model, instance: Instance, request: Request, log: Path | None) -> None:
+    scip.hideOutput("display/verblevel" not in request.options)
+    if log is not None:
+        scip.setLogfile(str(log))
+        scip.printVersion()
+    if request.care is Care.different:
+        scip.setPresolve(pyscipopt.SCIP_PARAMSETTING.OFF)
+    if request.cutoff is not None:
+        scip.setObjlimit(request.cutoff)
+    tolerance = _TIGHT_TOLERANCE if request.care is Care.tight else USUAL_INTEGRALITY
+    is_steep = np.abs(instance.cost[instance.variable_count :]).max(initial=0.0) > _STEEP
+    ours = {
+        "misc/catchctrlc": False,
+        "limits/time": min(request.clock.left, _LONGEST),
+        "limits/gap": request.gap,
+        "limits/absgap": request.abs_gap,
+        "limits/primal": request.target,
+        "limits/totalnodes": request.node_limit,
+        "limits/bestsol": request.solution_limit,
+        "expr/pow/expandmaxexponent": 1 if is_steep else None,
+        "numerics/feastol": min(tolerance, request.integrality or tolerance),
+    }
+    options: dict[str, Any] = {name: value for name, value in ours.items() if value is not None}
+    for name, value in (options | dict(request.options)).items():
+        if name not in ours and name not in (known := scip.getParams()):
+            raise SolverError(f"SCIP has no option {name!r}.{suggest(name, known)}")
+        try:
+            scip.setParam(name, value)
+        except (ValueError, TypeError, LookupError) as error:
+            raise SolverError(f"SCIP does not accept {value!r} for its option {name!r}.") from error
+
+
+def _run(scip: pyscipopt.Model, request: Request) -> None:
+    state = "SCIP"
+
+    def note(model: pyscipopt.Model, _event: object) -> None:
+        nonlocal state
+        ends = {"best": model.getPrimalbound(), "bound": model.getDualbound()}
+        known = (f"{name} {request.shown(end):.8g}" for name, end in ends.items() if not model.isInfinity(abs(end)))
+        state = "  ".join(["SCIP", *known])
+        state += f"  gap {model.getGap():.2%}" if model.getGap() < _NO_GAP_YET else ""
+
+    def job() -> None:
+        try:
+            scip.optimizeNogil()
+        except MemoryError:
+            raise
+        except Exception:
+            # SCIP gives up with an error when its LP solver does. What it has found by then is still there.
+            pass
+
+    scip.attachEventHandlerCallback(note, [pyscipopt.SCIP_EVENTTYPE.GAPUPDATED])
+    # SCIP's own interruption is forgotten or refused at some stages of a solve, and a time limit is not.
+    wait_for(job, request.clock, lambda: scip.setParam("limits/time", 0.0), lambda: state, _THREADS)
+
+
+def _claim(scip: pyscipopt.Model, instance: Instance, values: Floats | None) -> Claim:
+    if scip.getStatus() == "userinterrupt":
+        raise KeyboardInterrupt
+    termination = _TERMINATIONS.get(scip.getStatus(), Termination.numerical_trouble)
+    is_curved = bool(features(instance).operations - CONSTRAINTS)
+    bound = None
+    if termination is not Termination.numerical_trouble and not scip.isInfinity(abs(scip.getDualbound())):
+        bound = scip.getDualbound()
+    return Claim(
+        termination,
+        values=values,
+        bound=bound,
+        iterations=scip.getNLPIterations() if scip.getStage() >= pyscipopt.SCIP_STAGE.PRESOLVED else 0,
+        method="spatial branch and bound" if is_curved else "branch and cut",
+        integrality=scip.getParam("numerics/feastol"),
+        resolution=scip.getParam("numerics/feastol") if is_curved else _EPSILON,
+    )

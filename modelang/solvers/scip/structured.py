@@ -1,0 +1,141 @@
+"""Indicators and special ordered sets, which SCIP's reader does not take from an NL file.
+
+SCIP wants them on variables. So each term that is not one gets a variable and an equation, the file holds the rest of
+the instance, and the structured constraints are added once it has been read.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pyscipopt
+
+from modelang.calculus.operations import CONSTRAINTS
+from modelang.calculus.point import Point, finite
+from modelang.compiler import affine
+from modelang.compiler.instance import Instance
+from modelang.compiler.matrix import Affine, Booleans, Floats, Integers
+from modelang.compiler.reshaping import pruned, substituted, with_rows, with_variables
+
+Variables = Mapping[int, pyscipopt.Variable]
+Starts = list[tuple[pyscipopt.Variable, float]]
+
+
+@dataclass(frozen=True, eq=False)
+class _Indicators:
+    """Where the variable `switches[k]` is 1, row k of `excess`, which reads only variables, is at most zero."""
+
+    switches: Integers
+    excess: Affine
+
+    def add_to(self, scip: pyscipopt.Model, variables: Variables, start: Floats) -> Starts:
+        rows = self.excess.matrix.csr
+        entries = zip(rows.data.tolist(), rows.indices.tolist(), strict=True)
+        terms = [factor * variables[column] for factor, column in entries]
+        limits = (-self.excess.constant).tolist()
+        slacks = []
+        for switch, (first, end), limit in zip(self.switches, pairwise(rows.indptr), limits, strict=True):
+            indicator = scip.addConsIndicator(pyscipopt.quicksum(terms[first:end]) <= limit, variables[switch])
+            slacks.append(scip.getSlackVarIndicator(indicator))
+        needed = np.maximum(self.excess.at(affine.padded(start, rows.shape[1])), 0.0) * (start[self.switches] == 0)
+        return list(zip(slacks, needed.tolist(), strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class _OrderedSets:
+    """Set k has the variables `members[segments[k] : segments[k + 1]]`, in their order."""
+
+    kind: str
+    members: Integers
+    segments: Integers
+
+    def add_to(self, scip: pyscipopt.Model, variables: Variables, start: Floats) -> Starts:
+        add = scip.addConsSOS1 if self.kind == "sos1" else scip.addConsSOS2
+        for members in np.split(self.members, self.segments[1:-1]):
+            add([variables[column] for column in members], list(range(len(members))))
+        return []
+
+
+class Separated:
+    """`plain` is the instance without its structured constraints. It has further variables, after the instance's."""
+
+    def __init__(self, instance: Instance) -> None:
+        self.plain = instance
+        self._parts: list[_Indicators | _OrderedSets] = []
+        # Until the end every step keeps its place, though new variables move its columns.
+        for place, step in enumerate(instance.tape):
+            if step.operation == "implies":
+                self._take_indicators(place)
+            elif step.operation in CONSTRAINTS:
+                self._take_sets(place)
+        if self._parts:
+            self.plain = pruned(self.plain)
+
+    def add_to(self, scip: pyscipopt.Model, variables: Variables) -> Starts:
+        """Add the structured constraints, given a variable for each column. Gives starts for those that SCIP adds."""
+        start = np.clip(self.plain.start, self.plain.lower, self.plain.upper)
+        return [pair for part in self._parts for pair in part.add_to(scip, variables, start)]
+
+    def _take_indicators(self, place: int) -> None:
+        """The output becomes a variable, no less than zero, by which the excess may pass zero where the switch is on.
+
+        Its own row holds it at zero, unless the implication is itself under a condition.
+        """
+        switches = self._as_variables(place, 0, binary=True)
+        excess = self.plain.tape[place].arguments[1]
+        if affine.from_column(excess.matrix, self.plain.variable_count).blocks:
+            excess = affine.columns(self._as_variables(place, 1))
+        start = np.maximum(self._at_start(self.plain.tape[place].outputs), 0.0)
+        breaches = affine.columns(self._add_variables(0.0, np.inf, start))
+        self._replace_outputs(place, breaches)
+        self._parts.append(_Indicators(switches, affine.add(excess, affine.times(breaches, -1.0))))
+
+    def _take_sets(self, place: int) -> None:
+        step = self.plain.tape[place]
+        assert step.segments is not None
+        self._parts.append(_OrderedSets(step.operation, self._as_variables(place, 0), step.segments))
+        self._replace_outputs(place, affine.constant(np.zeros(step.size)))
+
+    def _replace_outputs(self, place: int, formulas: Affine) -> None:
+        step = self.plain.tape[place]
+        self.plain = substituted(self.plain, step.first + np.arange(step.size), formulas)
+
+    def _as_variables(self, place: int, argument: int, *, binary: bool = False) -> Integers:
+        """For each row of a step's argument, a variable that equals it: a new one, unless the row is one already."""
+        instance = self.plain
+        step = instance.tape[place]
+        vector = step.arguments[argument]
+        columns = _lone_columns(vector)
+        usable = (instance.integer & (instance.lower == 0) & (instance.upper == 1)) | (not binary)
+        # A set may not hold a variable twice.
+        is_first = np.zeros(len(columns), bool)
+        is_first[np.unique(np.column_stack([step.row_outputs, columns]), axis=0, return_index=True)[1]] = True
+        is_new: Booleans = ~(np.isin(columns, np.flatnonzero(usable)) & is_first)
+        if is_new.any():
+            lower, upper = (0.0, 1.0) if binary else (-np.inf, np.inf)
+            columns[is_new] = self._add_variables(lower, upper, self._at_start(vector)[is_new], integer=binary)
+            terms = affine.where(self.plain.tape[place].arguments[argument], is_new)
+            differences = affine.add(terms, affine.times(affine.columns(columns[is_new]), -1.0))
+            self.plain = with_rows(self.plain, "term", differences, 0.0, 0.0)
+        return columns
+
+    def _at_start(self, vector: Affine) -> Floats:
+        instance = self.plain
+        return finite(vector.at(Point(instance, np.clip(instance.start, instance.lower, instance.upper)).columns))
+
+    def _add_variables(self, lower: float, upper: float, start: Floats, *, integer: bool = False) -> Integers:
+        first, count = self.plain.variable_count, len(start)
+        self.plain = with_variables(self.plain, "term", np.full(count, lower), np.full(count, upper), start, integer)
+        return first + np.arange(count)
+
+
+def _lone_columns(vector: Affine) -> Integers:
+    """For each row, the column that it is, or -1 if it is anything more."""
+    rows = vector.matrix.csr
+    single = np.flatnonzero((np.diff(rows.indptr) == 1) & (vector.constant == 0))
+    columns = np.full(len(vector), -1)
+    columns[single] = np.where(rows.data[rows.indptr[single]] == 1, rows.indices[rows.indptr[single]], -1)
+    return columns
