@@ -37,6 +37,11 @@ class Capabilities:
     """Whether it proves the optimum of a problem that is not convex."""
     is_local: bool = False
     """Whether it is an interior-point method that descends from a start, and can polish a point that it is given."""
+    is_exact: bool = False
+    """Whether it works in whole numbers, with no tolerances, so that its claims count whatever the numbers' sizes.
+
+    Its adapter refuses an instance that it cannot put in whole numbers without changing the optimum.
+    """
     runs_in_parallel: bool = False
     """Whether several solves on threads of one process gain from running side by side."""
     integrality: float = USUAL_INTEGRALITY
@@ -49,6 +54,10 @@ class Capabilities:
         """Whether it takes that class of problem. A particular operation that it lacks may yet be rewritten."""
         takes_tape = bool(self.operations) or features.operations <= self.constraints
         return takes_tape and (self.integers or not features.has_integers)
+
+    def is_linear(self, instance: Instance) -> bool:
+        """Whether the tape holds nothing but constraints that the solver takes as they are."""
+        return all(step.operation in self.constraints for step in instance.tape)
 
 
 class Care(Enum):

@@ -7,6 +7,9 @@ amounts, or while a term can pass its infinity (`verdict.trust`). Then:
 2. For a first solution, and so a limit on the objective, the solver gets the big-Ms capped at a sure size.
 3. What is still unsafe is branched on here (`search`). Each node's bound is that of a relaxation without it.
 
+An exact solver needs none of this. Structured constraints that a solver takes as they are stay on the tape, and a
+problem that has no other steps counts as linear (`Capabilities.is_linear`).
+
 `bounding` makes the runs on one node, and `incumbent` keeps the best solution. Objective values are kept as *levels*:
 with their constant, and signed so that lower is better.
 """

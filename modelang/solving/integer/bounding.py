@@ -11,12 +11,15 @@ from typing import Any
 
 import numpy as np
 
+from modelang.algebra.errors import ModelError
 from modelang.calculus.intervals import declared_bounds
 from modelang.calculus.point import snapped
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 from modelang.compiler.reshaping import columns_inside_terms, flattened, without_objective
+from modelang.rewrites.linearization import linearized
 from modelang.rewrites.scaling import (
+    UNSCALED,
     Scaling,
     balanced,
     by_grains,
@@ -29,7 +32,7 @@ from modelang.rewrites.scaling import (
     with_objective,
 )
 from modelang.solvers import registry
-from modelang.solvers.contract import USUAL_INTEGRALITY, Care
+from modelang.solvers.contract import USUAL_INTEGRALITY, Capabilities, Care
 from modelang.solvers.limits import has_entries_within, refuse_extreme_entries
 from modelang.solving import evidence
 from modelang.solving.integer.incumbent import Incumbent
@@ -51,6 +54,17 @@ class Bounded:
     claim: Claim
     level: float
     """That of a bound that counts."""
+
+
+def rows_for_constraints(part: Instance, capabilities: Capabilities) -> Instance | None:
+    """The part with no tape, if the solver takes it as linear and the bounds allow. New variables come last."""
+    if not capabilities.is_linear(part):
+        return None
+    try:
+        linear = linearized(part)
+    except ModelError:
+        return None
+    return None if linear.tape else linear
 
 
 class Bounding:
@@ -127,7 +141,7 @@ class Bounding:
 
     def _bears_out_infeasible(self, part: Instance, scaling: Scaling) -> bool:
         """Whether side problems agree that a linear part has no solution. Any that they find goes to the incumbent."""
-        if part.tape:
+        if not self._runner.capabilities.is_linear(part):
             return True
         helper = self._runner.helper(registry.LINEAR)
         search = without_objective(part)
@@ -135,7 +149,7 @@ class Bounding:
         # With a cutoff the claim is only that no solution reaches it.
         if self._incumbent.goal.cutoff is None and any(one.termination is not Termination.infeasible for one in others):
             return False
-        if self._switches.has_any:
+        if self._switches.has_any or part.tape:
             return True
         relaxation = solve_linear(helper, replace(search, integer=np.zeros(part.variable_count, bool)))
         if relaxation.values is None:
@@ -143,16 +157,23 @@ class Bounding:
         return scaling.centre is not None or not trust.is_far(part, relaxation.values, self._grains)
 
     def _second_opinions(self, part: Instance, scaling: Scaling) -> list[Claim]:
-        """The default solver's claim on a linear part, if the user chose another. Its answer is offered too."""
+        """The default solver's claim on a linear part, if the user chose another. Its answer is offered too.
+
+        Structured constraints reach it as big-Ms that nothing has checked. Then only its answer counts.
+        """
         helper = self._runner.helper(registry.LINEAR)
-        if part.tape or self._runner.solver.name == helper.solver.name:
+        if self._runner.solver.name == helper.solver.name:
+            return []
+        linear = rows_for_constraints(part, self._runner.capabilities)
+        if linear is None or (part.tape and not has_entries_within(linear, helper.capabilities.largest_entry)):
             return []
         # Half of the gap, so that the lower of the two bounds still closes it.
         gap = self._incumbent.goal.relative / 2
-        claim = helper.run(part, scaling, Care.tight, integrality=self._integrality(part), gap=gap)
+        scaling = UNSCALED if part.tape else scaling
+        claim = helper.run(linear, scaling, Care.tight, integrality=self._integrality(part), gap=gap)
         if claim.values is not None:
-            self._incumbent.offer(claim.values, clean=True)
-        return [claim]
+            self._incumbent.offer(claim.values[: part.variable_count], clean=True)
+        return [] if part.tape else [claim]
 
     def _longest_lever(self, part: Instance) -> float:
         return float(self._switches.levers(part).max(initial=0.0))
@@ -177,13 +198,12 @@ class Bounding:
         scaling = replace(scaling, centre=self._switches.centre)
         if self._runner.is_watched:
             return scaling
-        if part.tape and not self._incumbent.instance.integer.any() and not is_well_scaled(part):
+        is_linear = self._runner.capabilities.is_linear(part)
+        if not is_linear and not self._incumbent.instance.integer.any() and not is_well_scaled(part):
             # With no integers there is no big-M to mislead the usual scaling.
             units = balanced(part).columns
             return by_slopes(snapped(part, part.start + units), units)
-        # The solver's relative gap should be of the smaller of the objective with and without its constant.
-        scaling = replace(scaling, origin=0.0 if _may_cancel(part) else part.offset)
-        return with_objective(scaling, part, self._grains)
+        return with_objective(replace(scaling, origin=_origin(part)), part, self._grains)
 
     def _second_scaling(self, part: Instance, first: Scaling, claim: Claim) -> tuple[Scaling, dict[str, Any]]:
         """Centred where the answer lies, with the objective measured from the best one and magnified."""
@@ -195,7 +215,7 @@ class Bounding:
             relaxation = next(evidence.side_claims(self._runner, flattened(part, *declared_bounds(part))), None)
             near = None if relaxation is None or relaxation.values is None else relaxation.values[: len(part.start)]
         centre = first.centre if near is None or not np.isfinite(near).all() else centre_near(near)
-        if part.tape and incumbent.point is not None and incumbent.lies_in(part):
+        if not self._runner.capabilities.is_linear(part) and incumbent.point is not None and incumbent.lies_in(part):
             # A solver multiplies out 1e12 * (x - 1.3) ** 2, and the terms then cancel to its rounding.
             is_curved = columns_inside_terms(part)[: part.variable_count] & ~incumbent.instance.integer
             centre = np.where(is_curved, incumbent.point.values, 0.0 if centre is None else centre)
@@ -208,8 +228,41 @@ class Bounding:
         if (gap := incumbent.gap) is None:
             return replace(scaling, origin=part.offset), {}
         scaling = magnified(replace(scaling, origin=gap.point.objective), part, gap.scale)
-        goal = incumbent.goal
-        return scaling, {"gap": 0.0, "abs_gap": max(goal.absolute, goal.relative * gap.size) * scaling.objective / 2}
+        return scaling, self._absolute_gap(scaling)
+
+    def _absolute_gap(self, scaling: Scaling) -> dict[str, Any]:
+        """The wishes for half of the gap that is allowed at the best solution, if there is one."""
+        gap, goal = self._incumbent.gap, self._incumbent.goal
+        if gap is None:
+            return {}
+        return {"gap": 0.0, "abs_gap": max(goal.absolute, goal.relative * gap.size) * scaling.objective / 2}
+
+
+class ExactBounding(Bounding):
+    """For a solver that has no tolerances to distrust. It gets the model's own numbers, and its claims count.
+
+    A second run follows only if the solver has measured the gap against a larger size than the verdict does.
+    """
+
+    def _integrality(self, part: Instance) -> float | None:
+        return None
+
+    def _level(self, part: Instance, scaling: Scaling, claim: Claim) -> float:
+        return proved_level(part, claim, self._incumbent.goal, 0.0, self._incumbent.gap)
+
+    def _is_doubtful(self, part: Instance, scaling: Scaling, claim: Claim) -> bool:
+        return False
+
+    def _first_scaling(self, part: Instance) -> Scaling:
+        return UNSCALED if self._runner.is_watched else Scaling(origin=_origin(part))
+
+    def _second_scaling(self, part: Instance, first: Scaling, claim: Claim) -> tuple[Scaling, dict[str, Any]]:
+        return first, self._absolute_gap(first)
+
+
+def _origin(part: Instance) -> float:
+    """The solver's relative gap should be of the smaller of the objective with and without its constant."""
+    return 0.0 if _may_cancel(part) else part.offset
 
 
 def _may_cancel(instance: Instance) -> bool:

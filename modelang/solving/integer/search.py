@@ -18,10 +18,11 @@ from modelang.compiler.matrix import Floats
 from modelang.compiler.reshaping import columns_in, columns_in_use, with_cost, with_only_rows, without_objective
 from modelang.rewrites import big_m
 from modelang.rewrites.definitions import without_definitions
+from modelang.rewrites.protocol import cut_to
 from modelang.solvers import registry
 from modelang.solvers.limits import refuse_huge_bounds
 from modelang.solving import evidence
-from modelang.solving.integer.bounding import Bounded, Bounding
+from modelang.solving.integer.bounding import Bounded, Bounding, ExactBounding, rows_for_constraints
 from modelang.solving.integer.incumbent import Incumbent, SolveContinuous
 from modelang.solving.integer.switches import Switches, within_limit
 from modelang.solving.linear import solve_linear
@@ -40,13 +41,13 @@ _NODES_FOR_A_START = 500
 
 def solve_globally(runner: Runner, instance: Instance, solve_continuous: SolveContinuous) -> Result:
     """For an integer problem, or a continuous one that goes to a solver which gives a bound and no duals."""
-    switches = Switches(instance, runner.capabilities.integrality)
+    switches = Switches(instance, runner.capabilities)
     if switches.has_any:
         plainer, undo = without_definitions(instance, switches.rows)
         if plainer is not instance:
             return undo(solve_globally(runner, plainer, solve_continuous))
     switches.refuse_lost_digits()
-    incumbent = Incumbent(instance, runner.settings.goal, solve_continuous)
+    incumbent = Incumbent(instance, runner.settings.goal, solve_continuous, runner.capabilities.is_linear(instance))
     search = _Tree(runner, switches, incumbent)
     level = search.run()
     if incumbent.is_unbounded:
@@ -56,7 +57,7 @@ def solve_globally(runner: Runner, instance: Instance, solve_continuous: SolveCo
         plain = replace(runner, settings=replace(runner.settings, cutoff=None, target=None))
         found = solve_globally(plain, without_objective(instance), solve_continuous)
         return found if found.values is None else UNBOUNDED
-    if instance.tape and not runner.capabilities.is_global and not is_convex(instance):
+    if not (runner.capabilities.is_linear(instance) or runner.capabilities.is_global or is_convex(instance)):
         return _local(search.result(level))
     return search.result(level)
 
@@ -101,7 +102,8 @@ class _Tree:
         self._runner = runner
         self._switches = switches
         self._incumbent = incumbent
-        self._bounding = Bounding(runner, switches, incumbent)
+        bounding = ExactBounding if runner.capabilities.is_exact else Bounding
+        self._bounding = bounding(runner, switches, incumbent)
         self._root = _Node(switches.root.lower, switches.root.upper)
         self._stop: Claim | None = None
         """The claim that ended the search, by a limit."""
@@ -244,10 +246,11 @@ class _Tree:
         """By the user's solver, unless branching has left nothing to search."""
         has_choices = (part.integer & columns_in(part.matrix, part.variable_count)).any()
         is_leaf = not has_choices and (is_relaxation or not part.integer.any()) and self._switches.root.integer.any()
-        if is_leaf and not part.tape:
+        linear = rows_for_constraints(part, self._runner.capabilities) if is_leaf else None
+        if linear is not None and (linear is part or not linear.integer.any()):
             # An integer variable that is in no row goes to a bound of its own accord.
-            lp = replace(part, integer=np.zeros(part.variable_count, bool))
-            result = solve_linear(self._runner.helper(registry.LINEAR), lp)
+            lp = replace(linear, integer=np.zeros(linear.variable_count, bool))
+            result = cut_to(part)(solve_linear(self._runner.helper(registry.LINEAR), lp))
             level = np.inf if result.status is Status.infeasible else -np.inf
             bounded = Bounded(
                 Claim(result.termination, detail=result.detail, values=result.values),

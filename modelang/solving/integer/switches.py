@@ -16,7 +16,7 @@ from modelang.compiler.matrix import Booleans, Floats
 from modelang.compiler.reshaping import with_rows
 from modelang.rewrites import big_m, fixed_integers
 from modelang.rewrites.scaling import centre_within_bounds, centred
-from modelang.solvers.contract import USUAL_INTEGRALITY
+from modelang.solvers.contract import USUAL_INTEGRALITY, Capabilities
 from modelang.solvers.limits import row_error
 from modelang.verdict import trust
 from modelang.verdict.feasibility import Feasibility
@@ -36,13 +36,13 @@ def within_limit(part: Instance, limit: float) -> Instance:
 class Switches:
     """A *part* is `root` with narrower bounds or smaller big-Ms. All parts have the same rows and columns.
 
-    `integrality` is the finest tolerance that the solver can be given.
+    What counts as a big-M depends on the solver's finest tolerance. For an exact solver nothing does.
     """
 
-    def __init__(self, instance: Instance, integrality: float) -> None:
+    def __init__(self, instance: Instance, capabilities: Capabilities) -> None:
         self._instance = instance
-        self._sure_lever = trust.sure_lever(integrality)
-        self._confirmed_lever = trust.confirmed_lever(integrality)
+        self._sure_lever = np.inf if capabilities.is_exact else trust.sure_lever(capabilities.integrality)
+        self._confirmed_lever = np.inf if capabilities.is_exact else trust.confirmed_lever(capabilities.integrality)
         self.centre = centre_within_bounds(instance)
         # Measured from the centre, a time stamp's size is not taken for its grain.
         own = grains(instance if self.centre is None else centred(instance, self.centre))
