@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,13 @@ import pyscipopt
 from modelang.algebra.errors import SolverError, suggest
 from modelang.calculus.features import features
 from modelang.calculus.operations import CONSTRAINTS
+from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Floats
 from modelang.solvers.contract import USUAL_INTEGRALITY, Care, Request
 from modelang.solvers.log import log_file
 from modelang.solvers.nl import NlFile, Writer, temporary
-from modelang.solvers.scip.structured import Separated
+from modelang.solvers.structured import Indicators, OrderedSets, Separated
 from modelang.solvers.waiting import KeptThreads, OverdueError, wait_for
 from modelang.verdict.answers import Claim, Termination
 
@@ -80,17 +82,43 @@ def _load(file: NlFile, separated: Separated) -> tuple[pyscipopt.Model, list[pys
         # SCIP lists its variables by type, and numbers them as they were made: the file's first, and then its own.
         made = sorted(scip.getVars(), key=pyscipopt.Variable.getIndex)
         variables = made[: len(file.columns)]
-        starts = separated.add_to(scip, dict(zip(file.columns, variables, strict=True)))
+        by_column = dict(zip(file.columns, variables, strict=True))
+        for sets in separated.sets:
+            _add_sets(scip, sets, by_column)
+        start = np.clip(separated.plain.start, separated.plain.lower, separated.plain.upper)
+        starts = [pair for own in separated.indicators for pair in _add_indicators(scip, own, by_column, start)]
     except MemoryError:
         raise
     except Exception as error:  # PySCIPOpt raises nothing narrower.
         raise SolverError(f"SCIP cannot take this problem: {error}") from error
     # The reader holds the objective's constant in a fixed variable, and without its value the start would be refused.
     starts += [(own, own.getLbOriginal()) for own in made[len(variables) :] if own.name == "objconstant"]
-    for start in scip.getSols():
+    for solution in scip.getSols():
         for variable, value in starts:
-            scip.setSolVal(start, variable, value)
+            scip.setSolVal(solution, variable, value)
     return scip, variables
+
+
+def _add_sets(scip: pyscipopt.Model, sets: OrderedSets, variables: dict[int, pyscipopt.Variable]) -> None:
+    add = scip.addConsSOS1 if sets.kind == "sos1" else scip.addConsSOS2
+    for members in np.split(sets.members, sets.segments[1:-1]):
+        add([variables[column] for column in members], list(range(len(members))))
+
+
+def _add_indicators(
+    scip: pyscipopt.Model, indicators: Indicators, variables: dict[int, pyscipopt.Variable], start: Floats
+) -> list[tuple[pyscipopt.Variable, float]]:
+    """SCIP makes a slack variable for each. Gives those, with their values at the start."""
+    switches, excess = indicators.switches, indicators.excess
+    rows = excess.matrix.csr
+    entries = zip(rows.data.tolist(), rows.indices.tolist(), strict=True)
+    terms = [factor * variables[column] for factor, column in entries]
+    slacks = []
+    for switch, (first, end), constant in zip(switches, pairwise(rows.indptr), excess.constant.tolist(), strict=True):
+        indicator = scip.addConsIndicator(pyscipopt.quicksum(terms[first:end]) <= -constant, variables[switch])
+        slacks.append(scip.getSlackVarIndicator(indicator))
+    needed = np.maximum(excess.at(affine.padded(start, rows.shape[1])), 0.0) * (start[switches] == 0)
+    return list(zip(slacks, needed.tolist(), strict=True))
 
 
 def _configure(scip: pyscipopt.Model, instance: Instance, request: Request, log: Path | None) -> None:

@@ -1,83 +1,53 @@
-"""Indicators and special ordered sets, which SCIP's reader does not take from an NL file.
+"""Indicators and special ordered sets, in the form in which solvers take them: apart from the rows, and on variables.
 
-SCIP wants them on variables. So each term that is not one gets a variable and an equation, the file holds the rest of
-the instance, and the structured constraints are added once it has been read.
+Each term that is not a variable gets one, and an equation.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
-import pyscipopt
 
-from modelang.calculus.operations import CONSTRAINTS
 from modelang.calculus.point import Point, finite
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Affine, Booleans, Floats, Integers
 from modelang.compiler.reshaping import pruned, substituted, with_rows, with_variables
 
-Variables = Mapping[int, pyscipopt.Variable]
-Starts = list[tuple[pyscipopt.Variable, float]]
-
 
 @dataclass(frozen=True, eq=False)
-class _Indicators:
+class Indicators:
     """Where the variable `switches[k]` is 1, row k of `excess`, which reads only variables, is at most zero."""
 
     switches: Integers
     excess: Affine
 
-    def add_to(self, scip: pyscipopt.Model, variables: Variables, start: Floats) -> Starts:
-        rows = self.excess.matrix.csr
-        entries = zip(rows.data.tolist(), rows.indices.tolist(), strict=True)
-        terms = [factor * variables[column] for factor, column in entries]
-        limits = (-self.excess.constant).tolist()
-        slacks = []
-        for switch, (first, end), limit in zip(self.switches, pairwise(rows.indptr), limits, strict=True):
-            indicator = scip.addConsIndicator(pyscipopt.quicksum(terms[first:end]) <= limit, variables[switch])
-            slacks.append(scip.getSlackVarIndicator(indicator))
-        needed = np.maximum(self.excess.at(affine.padded(start, rows.shape[1])), 0.0) * (start[self.switches] == 0)
-        return list(zip(slacks, needed.tolist(), strict=True))
-
 
 @dataclass(frozen=True, eq=False)
-class _OrderedSets:
-    """Set k has the variables `members[segments[k] : segments[k + 1]]`, in their order."""
+class OrderedSets:
+    """Set k has the variables `members[segments[k] : segments[k + 1]]`, in their order. `kind` is "sos1" or "sos2"."""
 
     kind: str
     members: Integers
     segments: Integers
 
-    def add_to(self, scip: pyscipopt.Model, variables: Variables, start: Floats) -> Starts:
-        add = scip.addConsSOS1 if self.kind == "sos1" else scip.addConsSOS2
-        for members in np.split(self.members, self.segments[1:-1]):
-            add([variables[column] for column in members], list(range(len(members))))
-        return []
-
 
 class Separated:
-    """`plain` is the instance without its structured constraints. It has further variables, after the instance's."""
+    """`plain` is the instance without its indicators and sets. It has further variables and rows, after the others."""
 
     def __init__(self, instance: Instance) -> None:
         self.plain = instance
-        self._parts: list[_Indicators | _OrderedSets] = []
+        self.indicators: list[Indicators] = []
+        self.sets: list[OrderedSets] = []
         # Until the end every step keeps its place, though new variables move its columns.
         for place, step in enumerate(instance.tape):
             if step.operation == "implies":
                 self._take_indicators(place)
-            elif step.operation in CONSTRAINTS:
+            elif step.operation in ("sos1", "sos2"):
                 self._take_sets(place)
-        if self._parts:
+        if self.indicators or self.sets:
             self.plain = pruned(self.plain)
-
-    def add_to(self, scip: pyscipopt.Model, variables: Variables) -> Starts:
-        """Add the structured constraints, given a variable for each column. Gives starts for those that SCIP adds."""
-        start = np.clip(self.plain.start, self.plain.lower, self.plain.upper)
-        return [pair for part in self._parts for pair in part.add_to(scip, variables, start)]
 
     def _take_indicators(self, place: int) -> None:
         """The output becomes a variable, no less than zero, by which the excess may pass zero where the switch is on.
@@ -91,12 +61,12 @@ class Separated:
         start = np.maximum(self._at_start(self.plain.tape[place].outputs), 0.0)
         breaches = affine.columns(self._add_variables(0.0, np.inf, start))
         self._replace_outputs(place, breaches)
-        self._parts.append(_Indicators(switches, affine.add(excess, affine.times(breaches, -1.0))))
+        self.indicators.append(Indicators(switches, affine.add(excess, affine.times(breaches, -1.0))))
 
     def _take_sets(self, place: int) -> None:
         step = self.plain.tape[place]
         assert step.segments is not None
-        self._parts.append(_OrderedSets(step.operation, self._as_variables(place, 0), step.segments))
+        self.sets.append(OrderedSets(step.operation, self._as_variables(place, 0), step.segments))
         self._replace_outputs(place, affine.constant(np.zeros(step.size)))
 
     def _replace_outputs(self, place: int, formulas: Affine) -> None:
