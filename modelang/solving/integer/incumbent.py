@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from modelang.calculus.operations import CONSTRAINTS
 from modelang.calculus.point import Point, snapped
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Floats
@@ -22,11 +23,10 @@ SolveContinuous = Callable[[Instance], Result]
 
 
 class Incumbent:
-    def __init__(self, instance: Instance, goal: Goal, solve_continuous: SolveContinuous, is_linear: bool) -> None:
+    def __init__(self, instance: Instance, goal: Goal, solve_continuous: SolveContinuous) -> None:
         self.instance = instance
         self.goal = goal
         self._solve_continuous = solve_continuous
-        self._is_linear = is_linear
         self.gap: Gap | None = None
         """The measure of gaps at the best point, which holds that point."""
         self.continuous: Result | None = None
@@ -77,7 +77,8 @@ class Incumbent:
             # The solver's own point may look a little better, by as much as it breaks the rows.
             if rest.values is not None and self._take(cleaned := snapped(instance, rest.values), rest):
                 gap = Gap(cleaned)
-                if self._is_linear or gap.shortfall(point.objective) <= gap.noise:
+                is_linear = all(step.operation in CONSTRAINTS for step in instance.tape)
+                if is_linear or gap.shortfall(point.objective) <= gap.noise:
                     return rest
         self._take(point, None)
         return rest

@@ -47,7 +47,7 @@ def solve_globally(runner: Runner, instance: Instance, solve_continuous: SolveCo
         if plainer is not instance:
             return undo(solve_globally(runner, plainer, solve_continuous))
     switches.refuse_lost_digits()
-    incumbent = Incumbent(instance, runner.settings.goal, solve_continuous, runner.capabilities.is_linear(instance))
+    incumbent = Incumbent(instance, runner.settings.goal, solve_continuous)
     search = _Tree(runner, switches, incumbent)
     level = search.run()
     if incumbent.is_unbounded:
