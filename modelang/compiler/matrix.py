@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,15 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Integers = NDArray[np.integer[Any]]
 Booleans = NDArray[np.bool_]
+
+_FEW_ADDED_SHARE = 0.1
+"""Added entries are sorted into the old ones. Past this share, counting all of them into place is quicker."""
+
+
+def column_starts(columns: Integers, width: int) -> Integers:
+    """For a few entries whose columns are in order: how many lie before each column, and how many in all."""
+    edges = np.concatenate([[-1], columns, [width]])
+    return np.repeat(np.arange(len(columns) + 1, dtype=np.int32), edges[1:] - edges[:-1])
 
 
 @dataclass(slots=True)
@@ -77,13 +87,13 @@ class Matrix:
         blocks: list[Block] = []
         height = 0
         for matrix in matrices:
-            blocks += [replace(block, first_row=block.first_row + height) for block in matrix.blocks]
+            moved = (replace(block, first_row=block.first_row + height) for block in matrix.blocks)
+            blocks += moved if height else matrix.blocks
             height += matrix.shape[0]
         return Matrix((height, max((matrix.shape[1] for matrix in matrices), default=0)), tuple(blocks))
 
-    @cached_property
-    def csc(self) -> Any:
-        """By columns, with repeats summed and zeros left out. The result is shared, so copy it to change it."""
+    def _entries(self) -> tuple[Integers, Integers, Floats]:
+        """The row, column and value of each entry of each block."""
         shapes = [block.shape for block in self.blocks]
         ends = np.cumsum([0, *(math.prod(shape) for shape in shapes)])
         rows, columns, values = np.empty(ends[-1], np.int32), np.empty(ends[-1], np.int32), np.empty(ends[-1])
@@ -91,10 +101,40 @@ class Matrix:
             np.add(block.local_rows(), block.first_row, out=rows[start:end].reshape(shape), casting="unsafe")
             np.add(block.columns, block.first_column, out=columns[start:end].reshape(shape), casting="unsafe")
             np.multiply(block.values, block.scale, out=values[start:end].reshape(shape))
+        return rows, columns, values
+
+    @cached_property
+    def csc(self) -> Any:
+        """By columns, with repeats summed and zeros left out. The result is shared, so copy it to change it."""
+        rows, columns, values = self._entries()
         result = scipy.sparse.coo_array((values, (rows, columns)), shape=self.shape).tocsc()
         if not result.data.all():
             result.eliminate_zeros()
         return result
+
+    def extend_sparse_form(self, old: Matrix) -> None:
+        """If this is an old matrix with rows or columns added, as by a cut, make the sparse form from the old one's."""
+        if self is old or "csc" not in vars(old) or "csc" in vars(self):
+            return
+        height, width = old.shape
+        added = self.blocks[len(old.blocks) :]
+        is_larger = self.shape[0] >= height and self.shape[1] >= width and len(self.blocks) >= len(old.blocks)
+        if not (is_larger and all(map(is_, old.blocks, self.blocks)) and all(one.first_row >= height for one in added)):
+            return
+        before = old.csc
+        rows, columns, values = Matrix(self.shape, added)._entries()
+        if len(values) > _FEW_ADDED_SHARE * before.nnz:
+            return
+        places, which = np.unique(columns.astype(np.int64) * self.shape[0] + rows, return_inverse=True)
+        values = np.bincount(which, values, len(places)).astype(float)
+        columns, rows = np.divmod(places[values != 0], self.shape[0])
+        starts = np.concatenate([before.indptr, np.full(self.shape[1] - width, before.nnz, before.indptr.dtype)])
+        # The new entries of a column go after its old ones.
+        ends = starts[columns + 1]
+        arrays = np.insert(before.data, ends, values[values != 0]), np.insert(before.indices, ends, rows)
+        starts += column_starts(columns, self.shape[1])
+        vars(self)["csc"] = scipy.sparse.csc_array((*arrays, starts), self.shape)
+        self.csc.has_canonical_format = True
 
     @cached_property
     def csr(self) -> Any:

@@ -48,6 +48,7 @@ def sweep(model: Model, scenarios: Any, executor: Any = None, **options: Any) ->
 
         # All happens on a twin, so the model keeps its data and its last solution.
         twin = copy.copy(model)
+        twin.workspace.settle()
         solver = _Solver(twin.workspace, goal, relax, settings, dict(twin.workspace.given))
         labels, inputs, prepared = [], [], []
         for label, scenario in labelled:
@@ -118,6 +119,7 @@ class _Solver:
 
     def apply(self, changes: Changes) -> None:
         workspace = self.workspace
+        workspace.settle()
         wanted = self.base | {(workspace.find(name), aspect): store for (name, aspect), store in changes.items()}
         for slot in wanted.keys() | workspace.given.keys():
             if workspace.given.get(slot) is not wanted.get(slot):

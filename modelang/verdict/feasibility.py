@@ -110,6 +110,10 @@ class Feasibility:
     @cached_property
     def violated_rows(self) -> Integers:
         rows = np.flatnonzero(self.slack < 0)
+        if len(rows) and self._whole_values is None:
+            # A row's size is at least its value, so these are well within their tolerance whatever their size.
+            least_allowed = FEASIBILITY * np.minimum(np.abs(self.point.activities[rows]), 1.0)
+            rows = rows[-self.slack[rows] > least_allowed / 2]
         return self.exceeding(rows, -self.slack[rows])
 
     @cached_property

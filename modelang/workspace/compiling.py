@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from itertools import groupby, islice
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import compress, count, groupby, islice
+from operator import attrgetter, not_
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,19 +17,19 @@ from modelang.algebra.errors import DataError, ModelangError
 from modelang.algebra.nodes import Constant, Reference
 from modelang.calculus.point import FloatArithmetic
 from modelang.compiler import affine, tape
-from modelang.compiler.arithmetic import numeric
 from modelang.compiler.assembly import Numbering, atoms_of, entry_count
 from modelang.compiler.atoms import INFINITE
 from modelang.compiler.columns import flat
 from modelang.compiler.evaluator import Evaluator
 from modelang.compiler.frame import Frame
-from modelang.compiler.instance import Family, Instance, family_at
+from modelang.compiler.instance import Instance
 from modelang.compiler.limits import check_size
 from modelang.compiler.linear import Linear
 from modelang.compiler.matrix import Booleans, Floats, Integers, Matrix
-from modelang.compiler.members import UNIT, Members, element_name
+from modelang.compiler.members import UNIT, element_name
 from modelang.compiler.relations import Relation, compile_constraint, written_relations
-from modelang.workspace.data import formula_of
+from modelang.workspace.columns import Columns
+from modelang.workspace.stacking import Piece, Stack
 
 if TYPE_CHECKING:
     from modelang.workspace.workspace import Problem, Workspace
@@ -42,37 +44,34 @@ class Batch(tuple[Constraint, ...]):
         return hash((self[0], self[-1], len(self)))
 
 
+@dataclass(eq=False)
+class _LastRows:
+    """What the last compilation of a problem leaves for the next."""
+
+    keys: list[Hashable] = field(default_factory=list)
+    """For each batch, the key of its piece in the cache."""
+    columns: Columns | None = None
+    stack: Stack = field(default_factory=Stack)
+
+
 def instance(workspace: Workspace, goal: Objective | None, relax: bool, position: int) -> Instance:
-    variables, count = _columns(workspace)
-    lower, upper, integer, values = _variable_arrays(workspace, variables, count)
-    relaxed = _relaxed(workspace, variables, integer, relax)
+    columns = Columns.of(workspace)
+    lower, upper, integer, values = columns.arrays(workspace)
+    relaxed = _relaxed(workspace, columns, integer, relax)
     if relaxed is not None:
         integer[relaxed] = False
-    start, started = _start(workspace, variables, values)
+    start, started = _start(workspace, columns, values)
     objective = Linear((), []) if goal is None else objective_row(workspace, goal, position)
-    families: list[Family] = []
-    bodies: list[tuple[Declaration | None, Linear]] = []
-    ends: list[tuple[Any, Any]] = []
-    height = 0
-    for batch in batches(workspace.problem):
-        rows = _rows(workspace, batch)
-        if rows is not None:
-            relation, kept = rows
-            bodies.append((batch[0], relation.body))
-            ends.append((relation.lower, relation.upper))
-            for constraint, members in kept:
-                families.append(Family(constraint, members, height))
-                height += members.size
-    check_size(height, "The model")
-    row_lower, row_upper = np.empty(height), np.empty(height)
-    first = 0
-    for (_, body), (low, high) in zip(bodies, ends, strict=True):
-        row_lower[first : first + body.size].reshape(body.shape)[...] = low
-        row_upper[first : first + body.size].reshape(body.shape)[...] = high
-        first += body.size
-    firsts = {family.declaration: family.first for family in variables}
-    numbering = Numbering(firsts, count, [(goal, objective), *bodies])
-    matrix = _matrix(workspace, numbering, firsts, [body for _, body in bodies])
+
+    last = workspace.cache.get((workspace.problem, "rows"), _LastRows)
+    pieces = _pieces(workspace, last.keys)
+    nonlinear = list(filter(attrgetter("is_nonlinear"), pieces))
+    bodies = [(piece.owners[0][0], piece.relation.body) for piece in nonlinear]
+    numbering = Numbering(columns.firsts, columns.count, [(goal, objective), *bodies])
+    # The outputs of a tape are numbered anew each time, so rows that read them cannot stay.
+    stack = (last.stack if last.columns is columns and not nonlinear else Stack()).restacked(pieces, numbering)
+    last.columns, last.stack = columns, stack
+
     compiled = Instance(
         lower,
         upper,
@@ -80,18 +79,28 @@ def instance(workspace: Workspace, goal: Objective | None, relax: bool, position
         start,
         numbering.affine(objective),
         goal is not None and goal.maximize,
-        matrix,
-        row_lower,
-        row_upper,
+        stack.matrix,
+        stack.lower,
+        stack.upper,
         numbering.tape,
-        variables,
-        tuple(families),
+        columns.families,
+        stack.families,
         goal,
         workspace.name,
         relaxed,
         started,
     )
-    return _with_owners(compiled) if compiled.tape and len(families) > len(bodies) else compiled
+    return _with_owners(compiled) if compiled.tape and any(len(piece.owners) > 1 for piece in pieces) else compiled
+
+
+def _pieces(workspace: Workspace, keys: list[Hashable]) -> list[Piece]:
+    """The rows of each batch. Those that the cache still holds cost no step of Python, however many cuts there are."""
+    own = batches(workspace.problem)
+    keys += [object() for _ in range(len(own) - len(keys))]
+    pieces: list[Any] = list(map(workspace.cache.results.get, keys))
+    for place in list(compress(count(), map(not_, pieces))):
+        pieces[place] = workspace.cache.get(keys[place], partial(_piece, workspace, own[place]))
+    return pieces
 
 
 def _with_owners(compiled: Instance) -> Instance:
@@ -117,104 +126,23 @@ def _with_owners(compiled: Instance) -> Instance:
     return replace(compiled, tape=tuple(reversed(steps)))
 
 
-def _relaxed(workspace: Workspace, families: Sequence[Family], integer: Booleans, relax: bool) -> Integers | None:
+def _relaxed(workspace: Workspace, columns: Columns, integer: Booleans, relax: bool) -> Integers | None:
     """The integer variables that may be fractional: all with `relax`, and otherwise those whose suffix says so."""
     if relax:
         return np.flatnonzero(integer)
-    if not any(aspect == "relax" for _, aspect in workspace.given):
+    if not workspace.has_given("relax"):
         return None
-    marked = np.flatnonzero(integer & (_gather(workspace, families, len(integer), "relax") != 0))
+    marked = np.flatnonzero(integer & (columns.gather(workspace, "relax") != 0))
     return marked if len(marked) else None
 
 
-def _start(workspace: Workspace, families: Sequence[Family], values: Floats) -> tuple[Floats, Integers | None]:
+def _start(workspace: Workspace, columns: Columns, values: Floats) -> tuple[Floats, Integers | None]:
     """The current values with any starts laid over them, and the variables that have a start."""
-    if not any(aspect == "start" for _, aspect in workspace.given):
+    if not workspace.has_given("start"):
         return values, None
-    given = _gather(workspace, families, len(values), "start")
+    given = columns.gather(workspace, "start")
     has_start = np.isfinite(given)
     return np.where(has_start, given, values), np.flatnonzero(has_start) if has_start.any() else None
-
-
-def _matrix(workspace: Workspace, numbering: Numbering, firsts: dict[Declaration, int], bodies: list[Linear]) -> Matrix:
-    """The last matrix serves again if its entries are the same, so that a re-solve can see that at once."""
-    layout = (firsts, numbering.width, len(bodies), len(numbering.tape))
-    last_layout, last_bodies, matrix = workspace.cache.results.get("matrix", (None, None, None))
-    if numbering.tape or layout != last_layout or not all(map(Linear.has_same_terms, bodies, last_bodies)):
-        matrix = numbering.matrix(bodies)
-    workspace.cache.results["matrix"] = (layout, bodies, matrix)
-    return matrix  # type: ignore[no-any-return]
-
-
-def _columns(workspace: Workspace) -> tuple[tuple[Family, ...], int]:
-    families, count = [], 0
-    for variable in workspace.problem.variables:
-        members = workspace.index(variable)
-        families.append(Family(variable, members, count))
-        count += members.size
-        if members.size > 1:
-            with workspace.about(variable):
-                check_size(count, "With it the model")
-    return tuple(families), count
-
-
-def _gather(workspace: Workspace, families: Sequence[Family], count: int, aspect: str) -> Floats:
-    # Zeros cost nothing until they are touched.
-    result, given = np.zeros(count), workspace.given
-    for family in families:
-        variable, members = family.declaration, family.members
-        formula = formula_of(variable, aspect)
-        if type(formula) is Constant and type(formula.value) is float and (variable, aspect) not in given:
-            workspace.cache.note_read((variable, aspect))
-            if formula.value:
-                result[family.first : family.first + members.size] = formula.value
-        elif members.size:
-            with workspace.about(variable):
-                result[family.places].reshape(members.shape)[...] = numeric(workspace.elements(variable, aspect, None))
-    return result
-
-
-def _variable_arrays(
-    workspace: Workspace, families: Sequence[Family], count: int
-) -> tuple[Floats, Floats, Booleans, Floats]:
-    lower, upper, start = (_gather(workspace, families, count, aspect) for aspect in ("lb", "ub", "value"))
-    integer = np.zeros(count, bool)
-
-    def refuse(where: Booleans, problem: str, edited: bool = False) -> None:
-        if where.any():
-            family = family_at(families, column := int(where.argmax()))
-            position = None if edited else family.declaration.position
-            values = {"lower": lower[column], "upper": upper[column], "value": start[column]}
-            raise DataError(f"{family.label(column)} {problem.format(**values)}", position)
-
-    if count and not (lower.max() < INFINITE and upper.min() > -INFINITE):
-        bad = ~((lower < INFINITE) & (upper > -INFINITE))
-        refuse(bad, "has the bounds {lower:g} and {upper:g}. A bound is a number, or absent; mend the data behind it.")
-    if workspace.missing_values:
-        lower[lower < -INFINITE], upper[upper > INFINITE] = -np.inf, np.inf
-    for family in families:
-        variable: Variable = family.declaration  # type: ignore[assignment]
-        if variable.integer or variable.binary:
-            own = family.places
-            integer[own] = True
-            if variable.binary and family.members.size > 1:
-                np.maximum(lower[own], 0, out=lower[own]), np.minimum(upper[own], 1, out=upper[own])
-            elif variable.binary and family.members.size:
-                lower[own], upper[own] = max(lower[family.first], 0), min(upper[family.first], 1)
-    if any(aspect == "fixed" for _, aspect in workspace.given):
-        fixed = _gather(workspace, families, count, "fixed") != 0
-        refuse(fixed & ~np.isfinite(start), "is fixed at {value:g}. Fix it at a number.", edited=True)
-        if not workspace.missing_values:
-            allowance = 1e-6 * (1 + np.abs(start))
-            refuse(
-                fixed & ((start < lower - allowance) | (start > upper + allowance)),
-                "is fixed at {value:g}, outside its bounds {lower:g} and {upper:g}. Change the value, or the bound.",
-                edited=True,
-            )
-        lower[fixed] = upper[fixed] = start[fixed]
-    if workspace.missing_values:
-        start[~np.isfinite(start)] = 0.0
-    return lower, upper, integer, start
 
 
 def batches(problem: Problem) -> list[tuple[Constraint, ...]]:
@@ -227,11 +155,10 @@ def batches(problem: Problem) -> list[tuple[Constraint, ...]]:
     return problem.batches
 
 
-def _rows(
-    workspace: Workspace, batch: tuple[Constraint, ...]
-) -> tuple[Relation, list[tuple[Constraint, Members]]] | None:
-    """The rows of a batch that are not dropped, with any bounds that were assigned, and whose rows they are."""
+def _piece(workspace: Workspace, batch: tuple[Constraint, ...]) -> Piece:
     given = workspace.given
+    for aspect in ("dropped", "lb", "ub"):
+        workspace.note_absences(Constraint, aspect)
     if len(batch) > 1:
         batch = tuple(one for one in batch if (one, "dropped") not in given or not workspace.element(one, "dropped", 0))
         kept = [(constraint, UNIT) for constraint in batch]
@@ -240,7 +167,7 @@ def _rows(
         kept = [(batch[0], workspace.index(batch[0]))]
         dropped = workspace.column(batch[0], "dropped") != 0 if (batch[0], "dropped") in given else None
     if not batch or (dropped is not None and dropped.size and dropped.all()):
-        return None
+        return Piece(Relation(Linear((0,), []), 0.0, 0.0), [])
     relation = compiled_rows(workspace, batch)
     body, ends = relation.body, [relation.lower, relation.upper]
     for side, aspect in enumerate(("lb", "ub")):
@@ -256,7 +183,7 @@ def _rows(
         rows = np.flatnonzero(~dropped)
         body, ends = body.take(rows), [flat(end, body.shape)[rows] for end in ends]
         kept = [(batch[0], kept[0][1].take(rows))]
-    return Relation(body, *ends), kept
+    return Piece(Relation(body, *ends), kept)
 
 
 def compiled_rows(workspace: Workspace, batch: tuple[Constraint, ...]) -> Relation:
@@ -343,9 +270,10 @@ def row_attribute(workspace: Workspace, constraint: Constraint, aspect: str) -> 
 
     def compute() -> Floats:
         body = compiled_rows(workspace, (constraint,)).body
-        variables, count = _columns(workspace)
-        numbering = Numbering({family.declaration: family.first for family in variables}, count, [(constraint, body)])
-        columns = tape.run(numbering.tape, _gather(workspace, variables, count, "value"), FloatArithmetic())
-        return numbering.matrix([body]) @ columns
+        columns = Columns.of(workspace)
+        numbering = Numbering(columns.firsts, columns.count, [(constraint, body)])
+        return numbering.matrix([body]) @ tape.run(
+            numbering.tape, columns.gather(workspace, "value"), FloatArithmetic()
+        )
 
     return workspace.cache.get((constraint, "body", "derived"), compute)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ from modelang.compiler.matrix import Integers
 from modelang.compiler.members import UNIT, Members, element_name
 from modelang.compiler.recursion import Recursion, is_recursive
 from modelang.workspace.cache import Cache
+from modelang.workspace.found import Found
 from modelang.workspace.store import Store
 
 Slot = tuple[Declaration, str]
@@ -66,6 +68,9 @@ def formula_of(declaration: Declaration, aspect: str) -> Node | None:
 
 class Data:
     """The evaluator's source of elements. See `compiler.evaluator.Data`."""
+
+    found: Mapping[str, Found] = {}
+    """By aspect, what the last solve found. It holds for the slots that `given` lacks, and is replaced whole."""
 
     def __init__(self, missing_values: bool = False) -> None:
         self.missing_values = missing_values
@@ -151,7 +156,7 @@ class Data:
     def store(self, slot: Slot) -> Store | None:
         """What was given, over the declaration's index of the moment."""
         store = self.given.get(slot)
-        if store is None:
+        if store is None and (store := self._take_found(slot)) is None:
             return None
         members = self.index(slot[0])
         if not isinstance(store, Store):
@@ -162,6 +167,36 @@ class Data:
         if aligned is None or aligned.members is not members:
             aligned = self._aligned[slot] = store.aligned(members)
         return aligned
+
+    def _take_found(self, slot: Slot) -> Store | None:
+        """Put what the last solve found for a slot among what is given."""
+        declaration, aspect = slot
+        if aspect not in self.found or isinstance(declaration, Set | Parameter):
+            return None
+        if (store := self.found[aspect].store(declaration)) is not None:
+            self.given[slot] = store
+        return store
+
+    def settle(self) -> None:
+        """Make `given` hold everything, for a caller that saves it and puts it back."""
+        for aspect, found in self.found.items():
+            for declaration in found.by_declaration:
+                if (declaration, aspect) not in self.given:
+                    self._take_found((declaration, aspect))
+        self.found = {}
+
+    def has_given(self, aspect: str) -> bool:
+        return aspect in map(itemgetter(1), self.given)
+
+    def note_absences(self, kind: type[Declaration], aspect: str) -> None:
+        """What is being computed passes over the declarations of a kind that have not been given this aspect."""
+        self.cache.note_read((kind.noun, aspect))
+
+    def _note_change(self, slot: Slot) -> None:
+        """For a store that was put in or taken out, and not just written to."""
+        self._aligned.pop(slot, None)
+        self.cache.note_change(slot)
+        self.cache.note_change((slot[0].noun, slot[1]))
 
     def bind_waiting(self) -> None:
         """Match the data that waited for its sets. An array follows their first order, and not a later one."""
@@ -310,6 +345,7 @@ class Data:
             members = self.index(slot[0])
             check_size(members.size, slot[0].name)
             store = Store.empty(members, self._owner)
+            self.cache.note_change((slot[0].noun, slot[1]))
         elif store.owner is self._owner and self.given[slot] is store:
             return store
         else:
@@ -332,11 +368,12 @@ class Data:
         if aspect == "value" and getattr(declaration, "definition", None) is not None:
             raise _defined(declaration)
         if store is None:
+            if aspect in self.found and declaration in self.found[aspect].by_declaration:
+                self.settle()
             self.given.pop(slot, None)
         else:
             self.given[slot] = store
-        self._aligned.pop(slot, None)
-        self.cache.note_change(slot)
+        self._note_change(slot)
 
     def fill(self, declaration: Declaration, aspect: str, value: Any) -> None:
         """Give one value to every element, including those that join the index later."""
@@ -348,15 +385,14 @@ class Data:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """If the block raises, all that it wrote is undone."""
-        before = dict(self.given)
+        before, found = dict(self.given), self.found
         self.share()
         try:
             yield
         except BaseException:
             for slot in [slot for slot in self.given.keys() | before if self.given.get(slot) is not before.get(slot)]:
-                self._aligned.pop(slot, None)
-                self.cache.note_change(slot)
-            self.given = before
+                self._note_change(slot)
+            self.given, self.found = before, found
             raise
 
 

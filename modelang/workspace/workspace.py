@@ -18,6 +18,7 @@ from modelang.compiler.matrix import Floats, Integers
 from modelang.compiler.members import Members
 from modelang.workspace import compiling
 from modelang.workspace.data import Data, Slot, Unbound
+from modelang.workspace.found import Found
 from modelang.workspace.store import Store
 
 _OWN_ASPECTS = ("fixed", "dropped")
@@ -126,16 +127,32 @@ class Workspace(Data):
 
     def record(self, families: tuple[Family, ...], aspect: str, values: Floats | None) -> None:
         """Keep what a solve found for an instance's variables or rows. None forgets an earlier solve's."""
-        for family in families:
-            if values is not None:
-                own = Store(family.members, values[family.places].reshape(family.members.shape))
-                slot = (family.declaration, aspect)
-                if aspect == "value" and slot in self.given and (family.declaration, "fixed") in self.given:
-                    # An element that joins the index later may be fixed already, at one of these values.
-                    own.rest, own.aside = self._bound(slot).rest, self._bound(slot).outside(family.members)
-                self.replace(*slot, own)
-            elif (family.declaration, aspect) in self.given:
-                self.replace(family.declaration, aspect, None)
+        old, new = self.found.get(aspect), Found(families, np.zeros(0) if values is None else values)
+        if old is None or old.leads(families):
+            newcomers = families[0 if old is None else len(old.families) :]
+        else:
+            newcomers = families
+            # What this solve left out keeps what an earlier one found.
+            for declaration in old.by_declaration.keys() - new.by_declaration.keys():
+                if (declaration, aspect) not in self.given:
+                    self._take_found((declaration, aspect))
+        fixed = {one for one, own in self.given if own == "fixed"} if aspect == "value" else set()
+        # An element that joins the index later may be fixed already, at one of the values that were given.
+        earlier = {one: self._bound((one, aspect)) for one in fixed if self.store((one, aspect)) is not None}
+
+        self.found = {own: found for own, found in self.found.items() if own != aspect}
+        for declaration in [one for one, own in self.given if own == aspect]:
+            if not isinstance(declaration, Set | Parameter) and declaration in new.by_declaration:
+                self.replace(declaration, aspect, None)
+        self.cache.note_change((Variable.noun, aspect))
+        if values is None:
+            return
+        self.found = {**self.found, aspect: new}
+        for family in newcomers:
+            self.cache.note_change((family.declaration, aspect))
+        for declaration, before in earlier.items():
+            if declaration in new.by_declaration and (own := self._take_found((declaration, aspect))) is not None:
+                own.rest, own.aside = before.rest, before.outside(own.members)
 
     def snapshot(self) -> Workspace:
         """A workspace that stays as this one is now."""

@@ -1,0 +1,149 @@
+"""The columns of a problem: where each variable's are, and their bounds, kinds and values as whole arrays."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Sequence
+from itertools import islice
+from operator import attrgetter
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from modelang.algebra.declarations import Declaration, Variable
+from modelang.algebra.errors import DataError
+from modelang.algebra.nodes import Constant
+from modelang.compiler.arithmetic import numeric
+from modelang.compiler.atoms import INFINITE
+from modelang.compiler.instance import Family, family_at
+from modelang.compiler.limits import check_size
+from modelang.compiler.matrix import Booleans, Floats
+from modelang.workspace.data import formula_of
+
+if TYPE_CHECKING:
+    from modelang.workspace.workspace import Workspace
+
+_FIX_TOLERANCE = 1e-6
+"""How far outside its bounds a variable may be fixed, since the value is often one that a solver found."""
+
+
+class Columns:
+    """It lasts until some variable's index changes. Variables that are declared later are added at its end."""
+
+    def __init__(self) -> None:
+        self.families: tuple[Family, ...] = ()
+        self.count = 0
+        self.firsts: dict[Declaration, int] = {}
+        self._places: dict[Declaration, int] = {}
+        self._sizes = array("q")
+        self._kinds = {"integer": array("b"), "binary": array("b")}
+        self._constants: dict[str, tuple[array[float], list[Family]]] = {}
+        """For an aspect, each family's declared constant, and the families that have a formula in its place."""
+
+    @staticmethod
+    def of(workspace: Workspace) -> Columns:
+        problem = workspace.problem
+        with workspace.cache.filling((problem, "columns"), Columns) as columns:
+            if len(problem.variables) > len(columns.families):
+                columns._add(workspace, list(islice(problem.variables, len(columns.families), None)))
+        return columns
+
+    def _add(self, workspace: Workspace, variables: Sequence[Variable]) -> None:
+        families, sizes, count = [], [], self.count
+        for variable in variables:
+            members = workspace.index(variable)
+            families.append(Family(variable, members, count))
+            sizes.append(size := members.size)
+            count += size
+            if size > 1:
+                with workspace.about(variable):
+                    check_size(count, "With it the model")
+        self._places.update(zip(variables, range(len(self.families), len(self.families) + len(families)), strict=True))
+        self.firsts.update(zip(variables, map(attrgetter("first"), families), strict=True))
+        self.families += tuple(families)
+        self.count = count
+        self._sizes.extend(sizes)
+        for kind, marks in self._kinds.items():
+            marks.extend(map(bool, map(attrgetter(kind), variables)))
+
+    def _spread(self, by_family: array[float] | array[int], kind: type) -> Floats:
+        own: Floats = np.frombuffer(by_family, kind)
+        # Zeros cost nothing until they are touched.
+        return np.repeat(own, self._sizes) if own.any() else np.zeros(self.count, kind)
+
+    def declared(self, kind: str) -> Booleans:
+        """Which columns are declared `integer`, or which `binary`."""
+        return self._spread(self._kinds[kind], bool).view(bool)
+
+    def _declared_constants(self, aspect: str) -> tuple[Floats, list[Family]]:
+        constants, others = self._constants.setdefault(aspect, (array("d"), []))
+        for family in self.families[len(constants) :]:
+            formula = formula_of(family.declaration, aspect)
+            if type(formula) is Constant and type(formula.value) is float:
+                constants.append(formula.value)
+            else:
+                constants.append(0.0)
+                others.append(family)
+        return self._spread(constants, float), others
+
+    def gather(self, workspace: Workspace, aspect: str) -> Floats:
+        """An aspect of every column, in a new array. Only formulas and edits are read a variable at a time."""
+        workspace.note_absences(Variable, aspect)
+        found = workspace.found.get(aspect)
+        pending: Sequence[Family]
+        if found is None:
+            result, pending = self._declared_constants(aspect)
+        elif found.leads(self.families):
+            result, pending = np.empty(self.count), self.families[len(found.families) :]
+            result[: self.firsts[pending[0].declaration] if pending else None] = found.values
+        else:
+            result, pending = np.empty(self.count), self.families
+        places = {self._places[family.declaration] for family in pending}
+        places.update(self._places[one] for one, own in workspace.given if own == aspect and one in self._places)
+        for place in sorted(places):
+            family = self.families[place]
+            if family.members.size:
+                with workspace.about(family.declaration):
+                    elements = numeric(workspace.elements(family.declaration, aspect, None))
+                result[family.places].reshape(family.members.shape)[...] = elements
+        return result
+
+    def arrays(self, workspace: Workspace) -> tuple[Floats, Floats, Booleans, Floats]:
+        """The lower bounds, upper bounds, marks of integers, and current values. A fix closes both bounds."""
+        lower, upper, start = (self.gather(workspace, aspect) for aspect in ("lb", "ub", "value"))
+
+        def refuse(where: Booleans, problem: str, edited: bool = False) -> None:
+            if where.any():
+                family = family_at(self.families, column := int(where.argmax()))
+                position = None if edited else family.declaration.position
+                values = {"lower": lower[column], "upper": upper[column], "value": start[column]}
+                raise DataError(f"{family.label(column)} {problem.format(**values)}", position)
+
+        if self.count and not (lower.max() < INFINITE and upper.min() > -INFINITE):
+            refuse(
+                ~((lower < INFINITE) & (upper > -INFINITE)),
+                "has the bounds {lower:g} and {upper:g}. A bound is a number, or absent; mend the data behind it.",
+            )
+        if workspace.missing_values:
+            lower[lower < -INFINITE], upper[upper > INFINITE] = -np.inf, np.inf
+        integer = self.declared("integer")
+        if 1 in self._kinds["binary"]:
+            binary = self.declared("binary")
+            integer |= binary
+            np.maximum(lower, 0, out=lower, where=binary)
+            np.minimum(upper, 1, out=upper, where=binary)
+        if workspace.has_given("fixed"):
+            fixed = self.gather(workspace, "fixed") != 0
+            refuse(fixed & ~np.isfinite(start), "is fixed at {value:g}. Fix it at a number.", edited=True)
+            if not workspace.missing_values:
+                allowance = _FIX_TOLERANCE * (1 + np.abs(start))
+                refuse(
+                    fixed & ((start < lower - allowance) | (start > upper + allowance)),
+                    "is fixed at {value:g}, outside its bounds {lower:g} and {upper:g}. "
+                    "Change the value, or the bound.",
+                    edited=True,
+                )
+            lower[fixed] = upper[fixed] = start[fixed]
+        if workspace.missing_values:
+            start[~np.isfinite(start)] = 0.0
+        return lower, upper, integer, start
