@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +14,20 @@ from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Floats
 from modelang.solvers.contract import USUAL_INTEGRALITY, Care, Request
 from modelang.solvers.highs import SOLVER, updating
-from modelang.solvers.highs.library import Run, failed, pass_model, run_here, set_options, silent_highs
+from modelang.solvers.highs.library import Run, factor_basis, failed, pass_model, run_here, set_options, silent_highs
+from modelang.solvers.highs.race import Race
 from modelang.solvers.log import log_file
 from modelang.solvers.waiting import OverdueError
 from modelang.verdict.answers import Claim, Termination
 
 _BRIEF_ENTRIES = 10_000
 _BRIEF_ENTRIES_WITH_BASIS = 200_000
-_BRIEF_SECONDS = 0.25
 """A small LP, or a larger one that has a basis, is first run for a moment on the caller's own thread."""
+_BRIEF_WORK = 50_000_000
+"""That moment, in iterations times entries. A limit on its time would let the machine's load change the answer."""
+_NEUTRAL_OPTIONS = ("presolve", "random_seed", "threads", "time_limit")
+"""With any other option of the user's, apart from tolerances and those for MILPs, the method is left to HiGHS."""
+_SIMPLEX_STRATEGIES = {0: "simplex", 4: "primal simplex"}
 _USUAL_SMALLEST_ENTRY = 1e-9
 """HiGHS's default. It also takes this for the noise in its own cuts and rays, so a lower one can do harm."""
 _TIGHT_TOLERANCE = 1e-10
@@ -85,6 +91,21 @@ def _integer_options(instance: Instance, request: Request) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
+def _leaves_method_open(request: Request) -> bool:
+    return all(name in _NEUTRAL_OPTIONS or name.endswith("_tolerance") or "mip_" in name for name in request.options)
+
+
+def _iterations(info: highspy.HighsInfo) -> int:
+    return int(max(info.simplex_iteration_count, 0) + max(info.ipm_iteration_count, 0))
+
+
+def _floats(values: list[float]) -> Floats:
+    """A list of HiGHS's as an array. Packing it takes a third of the time that NumPy's own conversion does."""
+    result = np.empty(len(values))
+    struct.Struct(f"{len(values)}d").pack_into(result.data, 0, *values)
+    return result
+
+
 class Highs:
     def __init__(self) -> None:
         self._reset()
@@ -98,14 +119,16 @@ class Highs:
     def solve(self, instance: Instance, request: Request) -> Claim:
         if request.care is Care.different:
             self._reset()
-        run = Run(self._highs, request.shown)
+        loaded = self._highs
+        run = Run(loaded, request.shown)
         try:
             with log_file(request.log) as log:
                 self._prepare(instance, request, _options(instance, request, log))
-                iterations = self._run(instance, request, run)
+                earlier_iterations = self._run(instance, request, run)
                 if log is not None:
                     set_options(self._highs, {"output_flag": False, "log_file": ""})
-            return self._claim(instance, request, iterations)
+            is_surely_simplex = self._highs is loaded and _leaves_method_open(request)
+            return self._claim(instance, request, earlier_iterations, is_surely_simplex)
         except OverdueError:
             self._reset()
             return Claim(Termination.time_limit, values=run.incumbent)
@@ -140,39 +163,51 @@ class Highs:
             raise SolverError("HiGHS refused the model's numbers.")
 
     def _run(self, instance: Instance, request: Request, run: Run) -> int:
-        """Solve what is loaded, and give the number of iterations."""
+        """Solve what is loaded, and give the iterations of a brief run that did not reach the end."""
         highs, clock = self._highs, request.clock
         is_discrete = self._loaded is None
-
-        def allow(seconds: float) -> None:
-            # For an LP the limit is on a clock that runs on from one solve to the next.
-            highs.setOptionValue("time_limit", float(seconds + (0.0 if is_discrete else highs.getRunTime())))
-
+        # For an LP the limit is on a clock that runs on from one solve to the next.
+        highs.setOptionValue("time_limit", float(clock.left + (0.0 if is_discrete else highs.getRunTime())))
+        if is_discrete or not _leaves_method_open(request):
+            run.wait(clock)
+            return 0
         iterations = 0
-        most_entries = _BRIEF_ENTRIES if self._basis is None else _BRIEF_ENTRIES_WITH_BASIS
-        if not is_discrete and self._options["threads"] == 1 and highs.getNumNz() <= most_entries:
-            allow(min(clock.left, _BRIEF_SECONDS))
+        entries = highs.getNumNz()
+        if entries <= (_BRIEF_ENTRIES if self._basis is None else _BRIEF_ENTRIES_WITH_BASIS):
+            iterations = _BRIEF_WORK // max(entries, _BRIEF_ENTRIES)
+            highs.setOptionValue("simplex_iteration_limit", iterations)
             run_here(highs)
-            iterations = self._iterations()
-            if highs.getModelStatus() != _Model.kTimeLimit or clock.is_up:
-                return iterations
-        allow(clock.left)
-        run.wait(clock)
-        return iterations + self._iterations()
+            highs.setOptionValue("simplex_iteration_limit", highspy.kHighsIInf)
+            if highs.getModelStatus() != _Model.kIterationLimit:
+                return 0
+        if request.care is Care.different:
+            # Only the simplex method ends an infeasible LP with a ray, and the usual run may have gone the other road.
+            run.wait(clock)
+        else:
+            threads = request.options.get("threads", request.threads)
+            self._highs = Race(highs, instance, self._options, clock, threads).winner()
+        return iterations
 
-    def _iterations(self) -> int:
-        info = self._highs.getInfo()
-        return int(max(info.simplex_iteration_count, 0) + max(info.ipm_iteration_count, 0))
+    def _method(self, info: highspy.HighsInfo) -> str:
+        if self._loaded is None:
+            return "branch and cut"
+        if info.ipm_iteration_count > 0:
+            return "interior point"
+        if info.pdlp_iteration_count > 0:
+            return "primal-dual hybrid gradient"
+        return _SIMPLEX_STRATEGIES.get(self._options.get("simplex_strategy", -1), "dual simplex")
 
-    def _claim(self, instance: Instance, request: Request, iterations: int) -> Claim:
+    def _claim(self, instance: Instance, request: Request, earlier_iterations: int, is_surely_simplex: bool) -> Claim:
         highs = self._highs
         ending, info = highs.getModelStatus(), highs.getInfo()
+        iterations = earlier_iterations + _iterations(info)
+        method = self._method(info)
         if ending == _Model.kMemoryLimit:
             raise MemoryError
         termination = _TERMINATIONS.get(ending, Termination.numerical_trouble)
         solution = highs.getSolution()
         has_values = solution.value_valid and termination is not Termination.infeasible
-        values = np.fromiter(solution.col_value, float, instance.variable_count) if has_values else None
+        values = _floats(solution.col_value) if has_values else None
         if self._loaded is None:
             if termination is Termination.solution_limit and info.mip_node_count >= (request.node_limit or np.inf):
                 termination = Termination.iteration_limit
@@ -182,16 +217,19 @@ class Highs:
                 values=values,
                 bound=info.mip_dual_bound,
                 iterations=iterations,
+                method=method,
                 integrality=tolerance,
                 resolution=tolerance,
             )
         if termination is Termination.infeasible:
-            return Claim(termination, dual_ray=self._dual_ray(), iterations=iterations)
-        duals = np.fromiter(solution.row_dual, float, instance.row_count) if solution.dual_valid else None
+            return Claim(termination, dual_ray=self._dual_ray(), iterations=iterations, method=method)
+        duals = _floats(solution.row_dual) if solution.dual_valid else None
         self._basis = None
         if values is not None and duals is not None and info.basis_validity:
+            if not is_surely_simplex:
+                factor_basis(highs)
             self._basis = updating.read_basis(highs, instance, values, duals)
-        return Claim(termination, values=values, duals=duals, basis=self._basis, iterations=iterations)
+        return Claim(termination, values=values, duals=duals, basis=self._basis, iterations=iterations, method=method)
 
     def _dual_ray(self) -> Floats | None:
         """The one that the simplex method ended on. To ask for any other would start a run that nothing can stop."""

@@ -96,29 +96,59 @@ def run_here(highs: highspy.Highs) -> None:
     highs.resetThreadScheduler(True)
 
 
-class Run:
-    """A run on a thread of its own, which Ctrl-C and the clock stop, and whose progress a terminal shows."""
+def factor_basis(highs: highspy.Highs) -> None:
+    """Have the simplex method take up the basis that crossover left. This overwrites the status and the counts.
 
-    def __init__(self, highs: highspy.Highs, shown: Callable[[float], float] = float) -> None:
+    HiGHS 1.16 crashes the process if it is asked for the basic variables of an LP that this method has never seen.
+    """
+    no_step = {"solver": "simplex", "simplex_iteration_limit": 0, "time_limit": np.inf}
+    before = {name: highs.getOptionValue(name)[1] for name in no_step}
+    set_options(highs, no_step)
+    run_here(highs)
+    set_options(highs, before)
+
+
+class Run:
+    """A run that another thread can stop, and ask for its progress. `hear` is given each line of its log."""
+
+    def __init__(
+        self, highs: highspy.Highs, shown: Callable[[float], float] = float, hear: Callable[[str], None] | None = None
+    ) -> None:
         self._highs = highs
         self._shown = shown
+        self._hear = hear
         self._state = "HiGHS"
+        self._interior_iterations = 0
         self._is_stopped = False
         self.incumbent: Floats | None = None
         """The best integer solution so far, for when HiGHS overruns its time and is left behind."""
 
     def wait(self, clock: Clock) -> None:
-        self._highs.setCallback(self._listen, None)
+        """Run on a thread of its own, which Ctrl-C and the clock stop, and whose progress a terminal shows."""
+        wait_for(lambda: self.job(clock), clock, self.stop, self.describe, on_a_joined_thread)
+
+    def job(self, clock: Clock) -> None:
+        """Run on the caller's thread."""
+        highs = self._highs
+        highs.setCallback(self._listen, None)
         if clock.limit < np.inf:
-            self._highs.startCallback(_Call.kCallbackMipImprovingSolution)
-        wait_for(self._job, clock, self._stop, self._describe, on_a_joined_thread)
+            highs.startCallback(_Call.kCallbackMipImprovingSolution)
+        if self._hear is not None:
+            highs.startCallback(_Call.kCallbackLogging)
+        if self._is_stopped:
+            # Setting the callback has wiped out that request.
+            self.stop()
+        run_here(highs)
+        highs.stopCallback(_Call.kCallbackLogging)
+        highs.setCallback(None, None)
+        # The listener usually refers to this run, and such a cycle would keep a large LP in memory.
+        self._hear = None
 
-    def _job(self) -> None:
-        run_here(self._highs)
-        self._highs.setCallback(None, None)
-
-    def _listen(self, code: int, _message: str, report: Any, reply: Any, _data: None) -> None:
+    def _listen(self, code: int, message: str, report: Any, reply: Any, _data: None) -> None:
         kind = _Call(code)
+        if kind == _Call.kCallbackLogging and self._hear is not None:
+            self._hear(message)
+            return
         if kind == _Call.kCallbackMipImprovingSolution:
             self.incumbent = np.array(report.mip_solution)
             return
@@ -126,20 +156,24 @@ class Run:
             best = f"{self._shown(report.mip_primal_bound):.8g}" if np.isfinite(report.mip_primal_bound) else "none yet"
             gap = f"  gap {report.mip_gap:.2%}" if np.isfinite(report.mip_gap) else ""
             self._state = f"HiGHS  best {best}  bound {self._shown(report.mip_dual_bound):.8g}{gap}"
+        elif kind == _Call.kCallbackSimplexInterrupt:
+            self._state = f"HiGHS  simplex  iteration {report.simplex_iteration_count}"
         else:
-            self._state = f"HiGHS  iteration {max(report.simplex_iteration_count, report.ipm_iteration_count)}"
+            # The calls from within an iteration, and from crossover, come with no count.
+            self._interior_iterations = max(self._interior_iterations, report.ipm_iteration_count)
+            self._state = f"HiGHS  interior point  iteration {self._interior_iterations}"
         self._highs.stopCallback(kind)
         reply.user_interrupt = self._is_stopped
         if self._is_stopped:
             # The answer may stop only a heuristic's own search, so it must be given until the whole run ends.
             self._highs.startCallback(kind)
 
-    def _describe(self) -> str:
+    def describe(self) -> str:
         # A callback at every iteration would slow the simplex method, so each is switched on for one call at a time.
         for kind in _INTERRUPTS:
             self._highs.startCallback(kind)
         return self._state
 
-    def _stop(self) -> None:
+    def stop(self) -> None:
         self._is_stopped = True
-        self._describe()
+        self.describe()
