@@ -126,3 +126,7 @@ class Solver:
 
     It is given the problem as written, and with all that can be made linear made so. It imports nothing heavy.
     """
+    specialty: str = ""
+    """The problems that it suits, in a few words."""
+    package: str = ""
+    """The Python distribution that brings it, if that is not called `name`."""

@@ -13,7 +13,7 @@ from modelang.calculus.point import Point, finite
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Affine, Booleans, Floats, Integers
-from modelang.compiler.reshaping import pruned, substituted, with_rows, with_variables
+from modelang.compiler.reshaping import columns_in, columns_inside_terms, pruned, substituted, with_rows, with_variables
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,18 +50,29 @@ class Separated:
             self.plain = pruned(self.plain)
 
     def _take_indicators(self, place: int) -> None:
-        """The output becomes a variable, no less than zero, by which the excess may pass zero where the switch is on.
+        """An output that no row holds at zero, as under another implication, becomes a variable of zero or more.
 
-        Its own row holds it at zero, unless the implication is itself under a condition.
+        Where the switch is on, the excess may pass zero by that much.
         """
         switches = self._as_variables(place, 0, binary=True)
         excess = self.plain.tape[place].arguments[1]
-        if affine.from_column(excess.matrix, self.plain.variable_count).blocks:
-            excess = affine.columns(self._as_variables(place, 1))
+        if columns_in(excess.matrix, self.plain.width)[self.plain.variable_count :].any():
+            # An equation would make a convex excess into a row that is not convex.
+            excess = affine.columns(self._as_variables(place, 1, least=-np.inf))
+        loose = np.flatnonzero(~self._is_held(place))
         start = np.maximum(self._at_start(self.plain.tape[place].outputs), 0.0)
-        breaches = affine.columns(self._add_variables(0.0, np.inf, start))
+        added = self._add_variables(0.0, np.inf, start[loose])
+        breaches = affine.segment_sums(affine.columns(added), loose, len(start))
         self._replace_outputs(place, breaches)
         self.indicators.append(Indicators(switches, affine.add(excess, affine.times(breaches, -1.0))))
+
+    def _is_held(self, place: int) -> Booleans:
+        """Marks the outputs of a step that their own rows bound by zero."""
+        instance = self.plain
+        rows = affine.sparse(instance.matrix, instance.width)
+        is_own = (instance.row_upper == 0) & (abs(rows[:, : instance.variable_count]).sum(axis=1) == 0)
+        is_held: Booleans = (is_own @ rows > 0) & ~columns_inside_terms(instance)
+        return is_held[instance.tape[place].columns]
 
     def _take_sets(self, place: int) -> None:
         step = self.plain.tape[place]
@@ -73,8 +84,11 @@ class Separated:
         step = self.plain.tape[place]
         self.plain = substituted(self.plain, step.first + np.arange(step.size), formulas)
 
-    def _as_variables(self, place: int, argument: int, *, binary: bool = False) -> Integers:
-        """For each row of a step's argument, a variable that equals it: a new one, unless the row is one already."""
+    def _as_variables(self, place: int, argument: int, *, binary: bool = False, least: float = 0.0) -> Integers:
+        """For each row of a step's argument, a variable that equals it: a new one, unless the row is one already.
+
+        The row less a new variable lies between `least` and zero.
+        """
         instance = self.plain
         step = instance.tape[place]
         vector = step.arguments[argument]
@@ -89,7 +103,7 @@ class Separated:
             columns[is_new] = self._add_variables(lower, upper, self._at_start(vector)[is_new], integer=binary)
             terms = affine.where(self.plain.tape[place].arguments[argument], is_new)
             differences = affine.add(terms, affine.times(affine.columns(columns[is_new]), -1.0))
-            self.plain = with_rows(self.plain, "term", differences, 0.0, 0.0)
+            self.plain = with_rows(self.plain, "term", differences, least, 0.0)
         return columns
 
     def _at_start(self, vector: Affine) -> Floats:

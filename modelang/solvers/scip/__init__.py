@@ -32,6 +32,7 @@ SOLVER = Solver(
     ),
     _adapter,
     absence=_absence,
+    package="pyscipopt",
     settings_among_options={
         "limits/gap": "gap",
         "limits/absgap": "abs_gap",
