@@ -11,7 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from modelang.calculus import intervals
-from modelang.calculus.operations import is_constant
+from modelang.calculus.merging import merged
+from modelang.calculus.operations import SMOOTH, is_constant
 from modelang.calculus.point import Point
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
@@ -24,8 +25,15 @@ _MODERATE_EXPONENT = 30.0
 
 
 def normalized(instance: Instance) -> Instance:
-    """With long products as pairs, and with functions of sums of exponentials in a stable form."""
-    result = instance = paired(instance)
+    """With long products as pairs, functions of sums of exponentials in a stable form, and like steps as one."""
+    instance = _steadied(paired(instance))
+    # Rewrites that make terms linear name what they add after each step.
+    is_smooth = not instance.integer.any() and all(step.operation in SMOOTH for step in instance.tape)
+    return merged(instance) if instance.tape and is_smooth else instance
+
+
+def _steadied(instance: Instance) -> Instance:
+    result = instance
     if all(step.operation not in ("exp", "power") for step in instance.tape):
         return instance
     place = 0

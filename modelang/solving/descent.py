@@ -9,14 +9,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from modelang.calculus.point import Point, snapped
 from modelang.calculus.sizes import natural_sizes
+from modelang.compiler import affine
 from modelang.compiler.instance import Instance
-from modelang.compiler.matrix import Floats
+from modelang.compiler.matrix import Booleans, Floats
 from modelang.rewrites.scaling import Scaling, balanced, by_slopes, is_well_scaled, power_of_two
 from modelang.solvers.contract import Care
 from modelang.solving.runner import Runner
@@ -25,7 +26,7 @@ from modelang.verdict.duality import lagrangian_slopes
 from modelang.verdict.feasibility import Feasibility
 from modelang.verdict.gaps import Gap
 from modelang.verdict.judging import judge_continuous
-from modelang.verdict.tolerances import TIGHT
+from modelang.verdict.tolerances import LOOSE, TIGHT
 
 _ALWAYS_POLISHED = 2000
 """The most variables and rows for which an answer that is good enough is still polished."""
@@ -33,6 +34,11 @@ _LARGE_OBJECTIVE = 16.0
 _MOST_MAGNIFIED = 1e4
 _NARROW = 1e-11
 """The share of its size by which an equation is widened when there are too many."""
+_SHIFT = 1e-4
+_RETURN = 1e-9
+"""In shares of each variable's size: how far from an optimum Newton's method starts, and how near it must come back."""
+_CLEAR_PRESSURE = 1e-6
+"""A multiplier may be a zero if it is worth less than this share of all the objective's slopes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +53,8 @@ class Outcome:
     """By how much rounding and the tolerances could move the loss."""
     is_exact: bool = False
     """Whether it meets the tight tolerances."""
+    is_beaten: bool = False
+    """Whether it is an optimum that was left unpolished, since another is as low."""
 
     @property
     def is_optimum(self) -> bool:
@@ -73,6 +81,8 @@ class Descent:
         """For the runs from now on, unless the user has set one."""
         self.stop: Claim | None = None
         """The claim that reached a limit of the user's."""
+        self._last_scaling = Scaling()
+        """That of the last polish, for which the solver still has its functions."""
         self._is_small = instance.variable_count + instance.row_count <= _ALWAYS_POLISHED
 
     @cached_property
@@ -80,11 +90,15 @@ class Descent:
         """How large each variable is likely to be, going by the model's numbers."""
         return 1.0 if is_well_scaled(self.instance) else balanced(self.instance).columns
 
-    def __call__(self, start: Point) -> Outcome:
+    def __call__(self, start: Point, rival: Outcome | None = None) -> Outcome:
+        """The best outcome of the attempts. An optimum that is no lower than a `rival` one is left unpolished."""
         outcomes: list[Outcome] = []
         best = None
         for point, scaling, care in self._attempts(start, outcomes):
-            outcomes.append(self._run(point, scaling, care, is_first=not outcomes))
+            claim = self._run(point, scaling, care, is_first=not outcomes)
+            if rival is not None and (beaten := self._beaten(claim, rival)) is not None:
+                return beaten
+            outcomes.append(self._refined(claim, scaling))
             best = outcomes[-1] if best is None or outcomes[-1].is_better_than(best) else best
             if best.is_exact or self.stop or (best.is_optimum and (len(outcomes) > 1 or not self._is_small)):
                 break
@@ -121,10 +135,11 @@ class Descent:
         for care in (Care.tight, Care.usual):
             yield from ((point, self._scaled_at(point), care) for point in reached())
 
-    def finish(self, near: Point) -> Outcome:
+    def finish(self, near: Point, rival: Outcome | None = None) -> Outcome:
         """For a point that another method has brought close to an optimum, at which no row binds."""
         claim = Claim(Termination.converged, values=near.values, duals=np.zeros(self.instance.row_count))
-        return self._polished(self.judge(claim), self._scaled_at(near))
+        beaten = None if rival is None else self._beaten(claim, rival)
+        return beaten or self._polished(claim, self._scaled_at(near))
 
     def _scaled_at(self, point: Point) -> Scaling:
         """By the sizes at a point. The solver leaves the same gap at each bound, so a small objective is scaled up."""
@@ -136,11 +151,11 @@ class Descent:
             scaling, objective=scaling.objective * float(power_of_two(min(_LARGE_OBJECTIVE / size, _MOST_MAGNIFIED)))
         )
 
-    def judge(self, claim: Claim) -> Outcome:
+    def judge(self, claim: Claim, *, may_be_exact: bool = True) -> Outcome:
         instance = self.instance
-        result = judge_continuous(instance, claim, self.convex, TIGHT)
-        is_exact = result.is_optimum
-        if not is_exact:
+        result = judge_continuous(instance, claim, self.convex, TIGHT if may_be_exact else LOOSE)
+        is_exact = may_be_exact and result.is_optimum
+        if may_be_exact and not is_exact:
             result = judge_continuous(instance, claim, self.convex)
         if result.values is None:
             return Outcome(claim, result)
@@ -152,7 +167,7 @@ class Descent:
             noise += 2 * float(np.abs(claim.duals) @ violations)
         return Outcome(claim, result, point.loss, noise, is_exact)
 
-    def _run(self, start: Point, scaling: Scaling, care: Care, *, is_first: bool) -> Outcome:
+    def _run(self, start: Point, scaling: Scaling, care: Care, *, is_first: bool) -> Claim:
         runner = self.runner
         instance = _with_freedom(replace(self.instance, start=start.values), scaling, spare=0 if is_first else 1)
         users_limit = runner.settings.iteration_limit
@@ -162,15 +177,29 @@ class Descent:
             claim.termination is not Termination.iteration_limit or users_limit is not None
         ):
             self.stop = claim
-        outcome = self.judge(claim)
-        if claim.termination.has_converged and (self._is_small or not outcome.is_optimum) and not runner.clock.is_up:
-            return self._polished(outcome, scaling)
-        return outcome
+        return claim
 
-    def _polished(self, outcome: Outcome, scaling: Scaling) -> Outcome:
-        instance, claim = self.instance, outcome.claim
+    def _beaten(self, claim: Claim, rival: Outcome) -> Outcome | None:
+        """The outcome of a claim, if it is an optimum and no lower than the rival."""
+        if claim.values is None or snapped(self.instance, claim.values).loss < rival.loss - rival.noise:
+            return None
+        outcome = self.judge(claim, may_be_exact=False)
+        return replace(outcome, is_beaten=True) if outcome.is_optimum else None
+
+    def _refined(self, claim: Claim, scaling: Scaling) -> Outcome:
+        """The outcome of a run, after a polish if the problem is small or the answer falls short."""
+        if not claim.termination.has_converged or self.runner.clock.is_up:
+            return self.judge(claim)
+        outcome = None if self._is_small else self.judge(claim)
+        return outcome if outcome is not None and outcome.is_optimum else self._polished(claim, scaling, outcome)
+
+    def _polished(self, claim: Claim, scaling: Scaling, judged: Outcome | None = None) -> Outcome:
+        """The better of a claim and its polished form. `judged` is the claim's own outcome, if that is known."""
+        instance = self.instance
+        self._last_scaling = scaling
+        unpolished = cache(lambda: judged or self.judge(claim))
         if claim.values is None or claim.duals is None:
-            return outcome
+            return unpolished()
         point = snapped(instance, claim.values)
         factor = instance.sign * scaling.objective
         reduced = lagrangian_slopes(point, claim.duals)[: instance.variable_count]
@@ -182,8 +211,8 @@ class Descent:
         has_new_equations = (is_held & (instance.lower < instance.upper)).any() or (
             is_binding & (instance.row_lower < instance.row_upper)
         ).any()
-        if outcome.is_exact and not has_new_equations and self._is_separable:
-            return outcome
+        if not has_new_equations and self._is_separable and unpolished().is_exact:
+            return unpolished()
         start = np.clip(point.values, lower, upper)
         pressing = np.where(is_binding, claim.duals, 0.0)
         candidates = [replace(claim, values=start, duals=pressing)]
@@ -196,9 +225,45 @@ class Descent:
                 candidates = [stepped, replace(stepped, duals=pressing), *candidates]
         for candidate in candidates:
             polished = self.judge(candidate)
-            if polished.is_optimum and polished.is_better_than(outcome):
+            is_unbeatable = polished.is_exact and polished.loss <= point.loss + polished.noise
+            if is_unbeatable or (polished.is_optimum and polished.is_better_than(unpolished())):
                 return polished
-        return outcome
+        return unpolished()
+
+    def is_strict_minimum(self, outcome: Outcome) -> bool:
+        """Whether an optimum is seen to meet the sufficient conditions of the second order.
+
+        With the bounds and rows that it clearly presses on as equations, Newton's method must come back to it from a
+        point close by, in a few steps and with a Hessian that needs no correction. That takes quadratic convergence. At
+        a saddle the Hessian is corrected, and at an inflection each step only halves the distance.
+        """
+        instance, result = self.instance, outcome.result
+        assert result.values is not None and result.duals is not None and result.reduced_costs is not None
+        point = Point(instance, result.values)
+        sizes = natural_sizes(point, self.units)
+        shifts = _SHIFT * sizes * np.random.default_rng(0).uniform(0.5, 1.0, len(sizes))
+        shifts = np.where(point.values + shifts <= instance.upper, shifts, -shifts)
+        near = snapped(instance, point.values + shifts)
+        moves = near.forward(sizes)[0]
+        least_gain = _CLEAR_PRESSURE * float(np.abs(near.cost) @ moves)
+
+        def face(lower: Floats, upper: Floats, gains: Floats) -> tuple[Floats, Floats]:
+            return _face(lower, upper, instance.sign * gains > least_gain, instance.sign * gains < -least_gain)
+
+        lower, upper = face(instance.lower, instance.upper, result.reduced_costs * sizes)
+        row_gains = result.duals * affine.product(instance.matrix, moves, absolute=True)
+        row_lower, row_upper = face(instance.row_lower, instance.row_upper, row_gains)
+        start = np.clip(near.values, lower, upper)
+        freedom = np.count_nonzero(lower < upper)
+        if freedom < np.count_nonzero(row_lower == row_upper):
+            return False
+        if not freedom:
+            return True
+        held = replace(instance, lower=lower, upper=upper, row_lower=row_lower, row_upper=row_upper, start=start)
+        newton = self.runner.run(held, self._last_scaling, Care.polish)
+        if newton.values is None or not newton.curves_upward:
+            return False
+        return bool((np.abs(newton.values - point.values) <= _RETURN * sizes).all())
 
     @cached_property
     def _is_separable(self) -> bool:
@@ -212,8 +277,13 @@ class Descent:
 def _pressed(values: Floats, lower: Floats, upper: Floats, multipliers: Floats) -> tuple[Floats, Floats]:
     """New limits: an equation where the multiplier outweighs the slack, and otherwise none."""
     with np.errstate(invalid="ignore"):
-        at_lower = (multipliers > values - lower) | (lower == upper)
-        at_upper = -multipliers > upper - values
+        return _face(lower, upper, multipliers > values - lower, -multipliers > upper - values)
+
+
+def _face(lower: Floats, upper: Floats, at_lower: Booleans, at_upper: Booleans) -> tuple[Floats, Floats]:
+    """New limits: an equation where there was one or a limit is marked, and otherwise none."""
+    at_lower = (at_lower & (lower > -np.inf)) | (lower == upper)
+    at_upper = at_upper & (upper < np.inf)
     level = np.where(at_lower, lower, upper)
     return np.where(at_lower | at_upper, level, -np.inf), np.where(at_lower | at_upper, level, np.inf)
 

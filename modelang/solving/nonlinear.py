@@ -38,8 +38,6 @@ _UNASKED_STARTS = 3
 _UNASKED_ITERATIONS = 300
 _RETRIES = 6
 _ESCAPES = 5
-_SIFTED_EVERY = 4
-"""Of so many scattered starts, one is the best of a large sample."""
 _FAR = 1e5
 """An answer so many times beyond the data may be on its way to infinity."""
 _SLOW = 1e-6
@@ -91,9 +89,11 @@ class _Search:
         if not self.is_stopped and self._runs_away(outcomes[1:]):
             return UNBOUNDED
         ending = self._ending(outcomes)
-        if self.is_stopped or not self.convex or not any(outcome.is_optimum for outcome in outcomes):
+        optimum = min((outcome.loss for outcome in outcomes if outcome.is_optimum), default=np.inf)
+        if self.is_stopped or not self.convex or optimum == np.inf:
             # What the solver reached may be worse than where it began.
-            outcomes += [self.descend.judge(replace(ending, values=own)) for own in self._beginnings(start)]
+            rivals = [own for own in self._beginnings(start) if not snapped(self.instance, own).loss > optimum]
+            outcomes += [self.descend.judge(replace(ending, values=own)) for own in rivals]
         return self._best(outcomes, ending)
 
     def _beginnings(self, start: Point) -> list[Floats]:
@@ -105,47 +105,61 @@ class _Search:
 
     def _try_other_starts(self, outcomes: list[Outcome]) -> None:
         asked = self.runner.settings.multistart
-        unasked = _UNASKED_STARTS if self.is_cheap and not self.instance.start[self.starts.curved].any() else 1
-        wanted = 1 if self.convex else asked or unasked
+        wanted = 1 if self.convex else asked or self._unasked_starts(outcomes[0])
         most = max(wanted, 2 if self.convex or not self.is_cheap else _RETRIES)
         self.descend.iteration_limit = None if self.convex or asked else _UNASKED_ITERATIONS
+        others = self.starts.others(max(wanted - 1, 1))
         for number in range(1, most):
-            if self.is_stopped or (number >= wanted and any(outcome.is_optimum for outcome in outcomes)):
+            leader = min((one for one in outcomes if one.is_optimum), key=lambda one: one.loss, default=None)
+            if self.is_stopped or (number >= wanted and leader is not None):
                 break
-            is_sifted = self.is_cheap and number % _SIFTED_EVERY == 2
-            outcome = self._from(self.starts.promising() if is_sifted else self.starts.scattered(signed=number != 1))
-            leads = not any(other.is_optimum and not outcome.is_lower_than(other) for other in outcomes)
-            outcomes.append(self._escaped(outcome) if leads else outcome)
+            outcome = self._from(next(others), leader)
+            outcomes.append(self._escaped(outcome) if leader is None or outcome.is_lower_than(leader) else outcome)
 
-    def _from(self, values: Floats) -> Outcome:
+    def _unasked_starts(self, first: Outcome) -> int:
+        """How many in all. A small problem that was given none gets several, unless its optimum seems the only one."""
+        if not self.is_cheap or self.instance.start[self.starts.curved].any():
+            return 1
+        values, duals = first.result.values, first.result.duals
+        if values is None or duals is None or self.starts.may_lead_lower(Point(self.instance, values), duals):
+            return _UNASKED_STARTS
+        return 1
+
+    def _from(self, values: Floats, rival: Outcome | None = None) -> Outcome:
         point = self.starts.defined(values)
         if point.undefined(with_slopes=True) is not None:
             return self.descend.judge(Claim(Termination.numerical_trouble))
-        return self._from_point(point)
+        return self._from_point(point, rival)
 
-    def _from_point(self, start: Point) -> Outcome:
+    def _from_point(self, start: Point, rival: Outcome | None = None) -> Outcome:
+        """A descent, which takes no pains over an optimum that does not beat the rival."""
         if not self.is_fit:
-            return self.descend(start)
+            return self.descend(start, rival)
         near = Point(self.instance, fitted(start, self.runner.clock))
-        first = self.descend.finish(near) if near.undefined(with_slopes=True) is None else None
-        if first is not None and (first.is_exact or self.is_stopped):
+        first = self.descend.finish(near, rival) if near.undefined(with_slopes=True) is None else None
+        if first is not None and (first.is_exact or first.is_beaten or self.is_stopped):
             return first
-        second = self.descend(start)
+        second = self.descend(start, rival)
         return second if first is None or second.is_better_than(first) else first
 
     def _escaped(self, outcome: Outcome) -> Outcome:
         """A point with no slope may be a saddle or a maximum. From either side, a descent would leave it."""
         for _ in range(_ESCAPES):
             values = outcome.result.values
-            is_minimum = outcome.result.status is Status.optimal or (outcome.claim.curves_upward and not self.is_cheap)
-            if values is None or not outcome.is_optimum or is_minimum:
+            if values is None or not outcome.is_optimum or self.is_stopped or self._is_minimum(outcome):
                 break
-            nearby = (self._from(start) for start in self.starts.shaken(values) if not self.is_stopped)
+            nearby = (self._from(start, outcome) for start in self.starts.shaken(values) if not self.is_stopped)
             lower = next((other for other in nearby if other.is_lower_than(outcome)), None)
             if lower is None:
                 break
             outcome = lower
         return outcome
+
+    def _is_minimum(self, outcome: Outcome) -> bool:
+        """Whether an optimum is known to be no saddle. For a large problem the solver's last step must do."""
+        if outcome.result.status is Status.optimal:
+            return True
+        return outcome.claim.curves_upward and (not self.is_cheap or self.descend.is_strict_minimum(outcome))
 
     # Evidence
 
@@ -223,7 +237,7 @@ class _Search:
     def _best(self, outcomes: list[Outcome], ending: Claim) -> Result:
         best = outcomes[0]
         for outcome in outcomes[1:]:
-            if not best.is_better_than(outcome):
+            if not outcome.is_beaten and not best.is_better_than(outcome):
                 best = outcome
         if best.is_optimum:
             return best.result

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +19,7 @@ from modelang.compiler.matrix import Booleans, Floats, Matrix
 from modelang.compiler.reshaping import columns_inside_terms, linear_program
 from modelang.rewrites.scaling import balanced
 from modelang.rewrites.singletons import domains
-from modelang.solving import evidence
+from modelang.solving import evidence, sampling
 from modelang.solving.runner import Runner
 
 _TRIES = 40
@@ -29,6 +31,15 @@ _NUDGE = 0.02
 """The most by which a point is moved off a possible saddle, as a share of each variable's size."""
 _WIDEST_BOX = 1e5
 """Bounds that are further apart than so many times a variable's size say nothing of where it lies."""
+_SAMPLE_FOR_A_START = 1000
+_WORK_FOR_A_START = 200_000
+"""The most points, and entries evaluated, for each start. Either takes less time than a descent does."""
+_LARGEST_SAMPLE = 4_000_000
+"""In values of variables and rows, which are all held at once."""
+_SCATTERED_EVERY = 3
+_LINES = 8
+_AXES = 16
+"""How many lines from an optimum are looked along: in all the variables at once, and in one."""
 _WIDEST_MARGIN = 0.5
 _WORTH_OF_A_MARGIN = 1e4
 """How far inside their domains arguments are moved at most, and what that is worth against moving a variable."""
@@ -88,21 +99,45 @@ class Starts:
         return values + step, values - step
 
     def scattered(self, signed: bool = True) -> Floats:
-        """Anywhere between two bounds, and otherwise at a distance from a tenth to ten times the variable's size."""
-        count = self.instance.variable_count
-        distance = self.sizes * 10 ** self.random.uniform(-1, 1, count)
-        values = self.instance.start + distance * (self.random.choice([-1.0, 1.0], count) if signed else 1.0)
+        return self._sample(1, signed)[:, 0]
+
+    def _sample(self, count: int, signed: bool = True) -> Floats:
+        """Points, as columns: anywhere between two bounds, and otherwise from a tenth to ten times a size away."""
+        shape = count, self.instance.variable_count
+        distance = self.sizes * 10 ** self.random.uniform(-1, 1, shape)
+        values = self.instance.start + distance * (self.random.choice([-1.0, 1.0], shape) if signed else 1.0)
         values = np.where(values < self.lower, self.lower + distance, values)
         values = np.where(values > self.upper, self.upper - distance, values)
         boxed = np.flatnonzero(self.upper - self.lower < _WIDEST_BOX * self.sizes)
-        values[boxed] = self.random.uniform(self.lower[boxed], self.upper[boxed])
-        return values
+        values[:, boxed] = self.random.uniform(self.lower[boxed], self.upper[boxed], (count, len(boxed)))
+        return np.clip(values, self.lower, self.upper).T
 
-    def promising(self) -> Floats:
-        """Of many scattered points, the one with the best objective. The rows are left to the solver."""
-        draws = [self.scattered() for _ in range(_TRIES)]
-        losses = np.array([Point(self.instance, values).loss for values in draws])
-        return draws[int(np.argmin(np.where(np.isfinite(losses), losses, np.inf)))]
+    def others(self, count: int) -> Iterator[Floats]:
+        """Further starts, without end, of which about `count` will be wanted.
+
+        Most are the promising points of a large sample. The rest are left to chance, since a deep valley may be narrow
+        and lie in high ground. The first has positive moves, which suit most models of real things.
+        """
+        yield self.scattered(signed=False)
+        size = min(count * _SAMPLE_FOR_A_START, count * _WORK_FOR_A_START // sampling.entry_count(self.instance))
+        size = min(size, _LARGEST_SAMPLE // (self.instance.variable_count + self.instance.row_count))
+        wanted = math.ceil(count * (1 - 1 / _SCATTERED_EVERY))
+        if size > wanted:
+            best = sampling.promising(self.instance, self._sample(size), wanted, self.random, self.runner.clock)
+            for number, values in enumerate(best, 1):
+                yield values
+                if number % (_SCATTERED_EVERY - 1) == 0:
+                    yield self.scattered()
+        while True:
+            yield self.scattered()
+
+    def may_lead_lower(self, optimum: Point, duals: Floats) -> bool:
+        """Whether another valley is in sight: toward scattered points, or along single variables."""
+        ends = self._sample(_LINES + _AXES)
+        axes = self.random.choice(np.flatnonzero(self.curved), _AXES) if self.curved.any() else np.zeros(_AXES, int)
+        is_moved = np.arange(len(ends))[:, None] == axes
+        ends[:, _LINES:] = np.where(is_moved, ends[:, _LINES:], optimum.values[:, None])
+        return sampling.sees_another_valley(optimum, duals, ends)
 
     def defined(self, values: Floats) -> Point:
         """The point itself if every term has a value and a slope there, and otherwise the best that can be found."""

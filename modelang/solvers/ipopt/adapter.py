@@ -16,8 +16,8 @@ from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Floats
 from modelang.solvers.clock import Clock
 from modelang.solvers.contract import Request
-from modelang.solvers.ipopt import small_quadratics
-from modelang.solvers.ipopt.options import options_for
+from modelang.solvers.ipopt import scalars, small_quadratics
+from modelang.solvers.ipopt.options import METHOD, options_for
 from modelang.solvers.ipopt.separation import Separation
 from modelang.solvers.ipopt.small_quadratics import Shape
 from modelang.solvers.ipopt.symbols import program
@@ -43,6 +43,8 @@ _TERMINATIONS = {
 _USUAL_OPTIONS = ("tol", "max_iter", "print_level", "mu_strategy", "linear_solver", "hessian_approximation")
 _QUIET: dict[str, Any] = {"print_level": 0, "sb": "yes", "option_file_name": ""}
 _PLAIN: dict[str, Any] = {"print_time": False, "show_eval_warnings": False, "no_nlp_grad": True, "calc_lam_p": False}
+_DERIVATIVES = {"grad_f": "nlp_grad_f", "jac_g": "nlp_jac_g", "hess_lag": "nlp_hess_l"}
+"""The settings by which a solver is given derivatives, and its own names for them."""
 _LOG_LEVEL = 5
 _IDLE: dict[tuple[Shape, str], Any] = {}
 """Solvers for small QPs, by shape and options, with the one used last at the end."""
@@ -129,7 +131,11 @@ class _Program:
     def __init__(self, instance: Instance) -> None:
         self._instance = instance
         self._separation = Separation(instance)
-        self._problem, self._derivatives = program(self._separation.instance)
+        self._derivatives: dict[str, Any] = {}
+        if scalars.is_cheaper(self._separation.instance):
+            self._problem = scalars.program(self._separation.instance)
+        else:
+            self._problem, self._derivatives = program(self._separation.instance)
         self._solvers: dict[str, casadi.Function] = {}
         self.watch = _Watch()
 
@@ -151,6 +157,8 @@ class _Program:
         solver = self._solvers.pop(key, None)
         if solver is None:
             solver = _new_solver(self._problem, {**self._derivatives, "iteration_callback": self.watch}, options)
+        if not self._derivatives and "hessian_approximation" not in options:
+            self._derivatives = {setting: solver.get_function(name) for setting, name in _DERIVATIVES.items()}
         if "output_file" not in options:
             self._solvers = dict([*self._solvers.items(), (key, solver)][-_MOST_KEPT:])
         if self.watch.is_stopped:
@@ -186,6 +194,7 @@ class Ipopt:
             _TERMINATIONS.get(ending, Termination.numerical_trouble),
             values=np.array(outputs["x"].nonzeros())[: instance.variable_count],
             duals=-np.array(outputs["lam_g"].nonzeros())[: instance.row_count],
+            method=METHOD,
             iterations=max(len(corrections) - 1, 0),
             # Near a saddle, the last step would have needed a correction of the Hessian.
             curves_upward=len(corrections) > 1 and corrections[-1] == 0,

@@ -19,7 +19,12 @@ from modelang.compiler import tape as tapes
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Affine, Floats
 
-_FUNCTIONS: dict[str, Any] = {"abs": casadi.fabs, "divide": casadi.rdivide}
+_FUNCTIONS: dict[str, Any] = {
+    "abs": casadi.fabs,
+    "divide": casadi.rdivide,
+    "multiply": casadi.times,
+    "square": lambda x: x * x,
+}
 
 
 @dataclass(eq=False)
@@ -47,9 +52,19 @@ def _dense(values: Floats) -> Any:
     return casadi.MX(casadi.DM(values.tolist()))
 
 
-def _sparse(matrix: Any) -> Any:
-    pattern = casadi.Sparsity(matrix.shape[0], matrix.shape[1], matrix.indptr.tolist(), matrix.indices.tolist())
-    return casadi.MX(casadi.DM(pattern, casadi.DM(matrix.data.tolist())))
+def function_for(operation: str) -> Any:
+    """CasADi's form of an elementwise operation."""
+    return _FUNCTIONS.get(operation) or getattr(casadi, operation)
+
+
+def columns_between(matrix: Any, first: int, stop: int) -> Any:
+    """Some columns of a SciPy matrix that is stored by columns, as CasADi's numbers. Those past its width are empty."""
+    starts = matrix.indptr[np.minimum(np.arange(first, stop + 1), matrix.shape[1])]
+    entries = slice(starts[0], starts[-1])
+    pattern = casadi.Sparsity(
+        matrix.shape[0], stop - first, (starts - starts[0]).tolist(), matrix.indices[entries].tolist()
+    )
+    return casadi.DM(pattern, casadi.DM(matrix.data[entries].tolist()))
 
 
 class _Arithmetic:
@@ -65,10 +80,7 @@ class _Arithmetic:
         while len(used):
             place = bisect_right(self.firsts, used[0]) - 1
             first, size = self.firsts[place], columns[place].value.numel()
-            part = matrix if (first, size) == (0, matrix.shape[1]) else matrix[:, first : first + size]
-            if part.shape[1] < size:
-                part.resize((part.shape[0], size))
-            sources.append((columns[place], _sparse(part)))
+            sources.append((columns[place], casadi.MX(columns_between(matrix, first, first + size))))
             used = used[used >= first + size]
         value = _dense(affine.constant) if affine.constant.any() else casadi.MX.zeros(len(affine))
         for source, part in sources:
@@ -110,7 +122,7 @@ class _Arithmetic:
 
 
 def _elementwise(operation: str, inputs: list[_Vector]) -> _Vector:
-    function = _FUNCTIONS.get(operation) or getattr(casadi, operation)
+    function = function_for(operation)
     moving = [vector for vector in inputs if vector.sources]
     symbols = [casadi.MX.sym("argument", vector.value.numel()) for vector in moving]
     value = function(*(symbols[moving.index(vector)] if vector.sources else vector.value for vector in inputs))
@@ -150,11 +162,11 @@ def _extreme(step: tapes.Step, argument: _Vector) -> _Vector:
 
 
 def _weights(made: list[_Vector], seeds: dict[_Vector, Any]) -> dict[_Vector, Any]:
-    """The derivative, by every vector, of the sum of some vectors times their seeds."""
+    """The derivative, by every vector, of the sum of some vectors times their seeds. Seeds and derivatives are rows."""
     weights = dict(seeds)
     for vector in reversed(made):
         for source, slope in vector.sources if vector in weights else ():
-            part = casadi.mtimes(weights[vector].T, slope).T
+            part = casadi.mtimes(weights[vector], slope)
             weights[source] = weights[source] + part if source in weights else part
     return weights
 
@@ -168,15 +180,15 @@ def program(instance: Instance) -> tuple[Any, dict[str, Any]]:
     (objective,) = arithmetic.affine(instance.objective, columns)
     (rows,) = arithmetic.affine(Affine(instance.matrix, np.zeros(instance.row_count)), columns)
     f, g = objective.value, rows.value
-    gradient = _weights(arithmetic.made, {objective: casadi.MX(1.0)}).get(variables, casadi.MX.zeros(count))
+    gradient = _weights(arithmetic.made, {objective: casadi.MX(1.0)}).get(variables, casadi.MX.zeros(1, count)).T
 
     objective_weight, duals = casadi.MX.sym("lam_f"), casadi.MX.sym("lam_g", instance.row_count)
-    weights = _weights(arithmetic.made, {objective: objective_weight, rows: duals})
+    weights = _weights(arithmetic.made, {objective: objective_weight, rows: duals.T})
     hessian = casadi.MX(count, count)
     for vector in arithmetic.made:
         for (one, other), curvature in vector.curvatures.items() if vector in weights else ():
             left, right = (vector.sources[place][0].jacobian(count) for place in (one, other))
-            part = casadi.mtimes(left.T, casadi.mtimes(casadi.diag(weights[vector] * curvature), right))
+            part = casadi.mtimes(left.T, casadi.mtimes(casadi.diag(weights[vector].T * curvature), right))
             hessian += casadi.triu(part if one == other else part + part.T)
 
     return casadi.Function("nlp", [x, nothing], [f, g], ["x", "p"], ["f", "g"]), {
