@@ -3,106 +3,113 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress, repeat
+from typing import Any
 
-from modelang.algebra import nodes
-from modelang.algebra.declarations import Constraint, Expression, Objective, Variable
-from modelang.algebra.errors import DataError
-from modelang.algebra.nodes import SCALAR, Constant, Node, Reference
-from modelang.algebra.source import Position
+import numpy as np
+
+from modelang.algebra.declarations import Declaration, Expression, Variable
+from modelang.algebra.nodes import SCALAR, Constant
+from modelang.compiler.matrix import Booleans, Floats, Integers
+from modelang.formats.records import Text
+from modelang.workspace.tabulated import RowTable, TabulatedConstraint, TabulatedObjective, Terms
 from modelang.workspace.workspace import Workspace
 
-_INFINITE = 1e20
+INFINITE_LIMIT = 1e20
 """From here up, the solvers that write these files mean infinity."""
 
 
-@dataclass(slots=True)
-class Column:
-    line: int
-    lower: float = 0.0
-    upper: float = math.inf
-    integer: bool = False
+def as_limits(values: Floats) -> Floats:
+    return np.where(np.abs(values) < INFINITE_LIMIT, values, np.copysign(math.inf, values))
 
 
-@dataclass(slots=True)
-class Row:
-    line: int
-    terms: dict[str, float] = field(default_factory=dict)
-    products: list[tuple[float, str, str]] = field(default_factory=list)
-    constant: float = 0.0
-    lower: float = -math.inf
-    upper: float = math.inf
+@dataclass
+class Items:
+    """The columns or the rows of a file, each with the line that first names it."""
+
+    names: list[str]
+    lines: Integers
+    lower: Floats
+    upper: Floats
 
 
-def as_limit(value: float) -> float:
-    return value if abs(value) < _INFINITE else math.copysign(math.inf, value)
-
-
+@dataclass
 class Listing:
-    def __init__(self, file: str, text: str, name: str) -> None:
-        self.file, self.lines, self.name = file, text.split("\n"), name
-        self.columns: dict[str, Column] = {}
-        self.rows: dict[str, Row] = {}
-        self.objective: tuple[str, Row] | None = None
-        self.maximize = False
-
-    def position(self, line: int) -> Position:
-        return Position(self.file, line, 0, self.lines[line - 1])
-
-    def error(self, line: int, message: str) -> DataError:
-        return DataError(message, self.position(line))
+    text: Text
+    name: str
+    columns: Items
+    integer: Booleans
+    rows: Items
+    """The objective is one of them, whose name may be another's too."""
+    entries: tuple[Integers, Floats, Integers]
+    """The row, factor and column of each linear term."""
+    products: tuple[Integers, Floats, Integers]
+    """The row, factor and pair of columns of each quadratic term."""
+    constants: Floats
+    objective: int | None
+    maximize: bool
 
     def workspace(self) -> Workspace:
+        self._refuse_infinite("variable", self.columns)
+        self._refuse_infinite("row", self.rows)
+        variables = self._variables()
         workspace = Workspace(self.name)
-        references: dict[str, Node] = {}
-        for name, column in self.columns.items():
-            lower, upper = self._limits(f"variable {name}", column)
-            binary = column.integer and (column.lower, column.upper) == (0, 1)
-            variable = Variable(name, SCALAR, self.position(column.line), binary=binary)
-            if not binary:
-                variable.lower, variable.upper, variable.integer = lower, upper, column.integer
-            workspace.declare(variable)
-            references[name] = Reference(variable)
-
-        def unused(name: str, own: bool) -> str:
-            """The formats keep the names of rows apart from those of columns, and a model does not."""
-            while name in workspace.declarations or (not own and name in self.rows):
-                name, own = name + "_row", False
-            return name
-
-        if self.objective is not None:
-            name, row = self.objective
-            body = _formula(row, references)
-            workspace.declare(Objective(unused(name, False), SCALAR, self.position(row.line), body, self.maximize))
-        for name, row in self.rows.items():
-            body, heading = _formula(row, references), (unused(name, True), SCALAR, self.position(row.line))
-            lower, upper = self._limits(f"row {name}", row)
-            if lower is not None and upper is not None:
-                body = nodes.Compare("==", body, upper) if row.lower == row.upper else nodes.Between(lower, body, upper)
-            elif (side := lower or upper) is not None:
-                body = nodes.Compare("<=" if lower is None else ">=", body, side)
-            workspace.declare(Constraint(*heading, body) if lower or upper else Expression(*heading, body))
+        workspace.declare_all(variables)
+        workspace.declare_all(self._rows(self._table(variables), self._row_names(workspace)))
         return workspace
 
-    def _limits(self, what: str, item: Column | Row) -> tuple[Node | None, Node | None]:
-        if item.lower == math.inf or item.upper == -math.inf:
-            raise self.error(item.line, f"The {what} has to be infinite. A limit of 1e20 or more counts as infinity.")
-        lower, upper = (Constant(end) if math.isfinite(end) else None for end in (item.lower, item.upper))
-        return lower, upper
+    def _refuse_infinite(self, noun: str, items: Items) -> None:
+        for place in np.flatnonzero((items.lower == math.inf) | (items.upper == -math.inf))[:1]:
+            message = f"The {noun} {items.names[place]} has to be infinite. A limit of 1e20 or more counts as infinity."
+            raise self.text.error(int(items.lines[place]), message)
+
+    def _variables(self) -> list[Variable]:
+        columns = self.columns
+        binary = self.integer & (columns.lower == 0) & (columns.upper == 1)
+        lower, upper = (_bounds(np.where(binary, math.inf, ends)) for ends in (columns.lower, columns.upper))
+        kinds = (self.integer & ~binary).tolist(), binary.tolist()
+        positions = self.text.positions(columns.lines)
+        return list(map(Variable, columns.names, repeat(SCALAR), positions, lower, upper, repeat(None), *kinds))
+
+    def _table(self, variables: list[Variable]) -> RowTable:
+        height = len(self.rows.names)
+        rows, factors, columns = self.entries
+        if not factors.all():
+            rows, factors, columns = (part[factors != 0] for part in self.entries)
+        linear = Terms.of(rows, factors, columns[:, None], height)
+        products = Terms.of(*self.products, height)
+        return RowTable(variables, linear, products, self.constants, self.rows.lower, self.rows.upper)
+
+    def _row_names(self, workspace: Workspace) -> list[str]:
+        """The formats keep the names of rows apart from those of columns, and a model does not."""
+        names, goal = list(self.rows.names), self.objective
+        clashes = list(compress(range(len(names)), map(workspace.declarations.__contains__, names)))
+        if goal is not None and (goal in clashes or names.count(names[goal]) > 1):
+            clashes = [goal, *(place for place in clashes if place != goal)]
+        taken = {*workspace.declarations, *names} if clashes else set()
+        for place in clashes:
+            while names[place] in taken:
+                names[place] += "_row"
+            taken.add(names[place])
+        return names
+
+    def _rows(self, table: RowTable, names: list[str]) -> Sequence[Declaration]:
+        """The objective first. A row with no limit is a named expression."""
+        positions, goal = self.text.positions(self.rows.lines), self.objective
+        rows: list[Declaration] = list(map(TabulatedConstraint, names, positions, repeat(table), range(len(names))))
+        for row in np.flatnonzero((table.lower == -math.inf) & (table.upper == math.inf)).tolist():
+            if row != goal:
+                rows[row] = Expression(names[row], SCALAR, positions[row], table.formula(row))
+        if goal is not None:
+            del rows[goal]
+            rows.insert(0, TabulatedObjective(names[goal], positions[goal], table, goal, self.maximize))
+        return rows
 
 
-def _formula(row: Row, references: dict[str, Node]) -> Node:
-    terms: list[Node] = [_scaled(factor, references[name]) for name, factor in row.terms.items() if factor]
-    for factor, first, second in row.products:
-        left, right = references[first], references[second]
-        terms.append(
-            _scaled(factor, nodes.Power(left, Constant(2.0)) if left is right else nodes.Multiply(left, right))
-        )
-    if row.constant or not terms:
-        terms.append(Constant(row.constant))
-    return terms[0] if len(terms) == 1 else nodes.Add(tuple(terms))
-
-
-def _scaled(factor: float, term: Node) -> Node:
-    term = term if abs(factor) == 1 else nodes.Multiply(Constant(abs(factor)), term)
-    return term if factor >= 0 else nodes.Negate(term)
+def _bounds(ends: Floats) -> list[Any]:
+    """A node for each end, or None for an infinite one. Equal ends share their node."""
+    distinct, places = np.unique(ends + 0.0, return_inverse=True)
+    formulas = [Constant(end) if math.isfinite(end) else None for end in distinct.tolist()]
+    return list(map(formulas.__getitem__, places.tolist()))

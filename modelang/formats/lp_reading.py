@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+
+import numpy as np
 
 from modelang.algebra.errors import DataError, suggest
-from modelang.formats.listing import Column, Listing, Row, as_limit
+from modelang.formats.listing import INFINITE_LIMIT, Items, Listing
+from modelang.formats.records import Text
 
 _SECTIONS = {
     "minimize": r"min(?:imi[sz]e|imum)?",
@@ -42,13 +47,42 @@ _Token = tuple[str, str, int]
 """Its kind, its text and its line."""
 
 
+@dataclass(slots=True)
+class Column:
+    line: int
+    lower: float = 0.0
+    upper: float = math.inf
+    integer: bool = False
+
+
+@dataclass(slots=True)
+class Row:
+    line: int
+    terms: dict[str, float] = field(default_factory=dict)
+    products: list[tuple[float, str, str]] = field(default_factory=list)
+    constant: float = 0.0
+    lower: float = -math.inf
+    upper: float = math.inf
+
+
 def read_lp(file: str, text: str, name: str) -> Listing:
-    return _Reader(Listing(file, text, name)).read()
+    return _Reader(file, text).read(name)
+
+
+def _as_limit(value: float) -> float:
+    return value if abs(value) < INFINITE_LIMIT else math.copysign(math.inf, value)
+
+
+def _items(names: list[str], items: Sequence[Column | Row]) -> Items:
+    lines, lower, upper = (np.array([getattr(item, part) for item in items]) for part in ("line", "lower", "upper"))
+    return Items(names, lines.astype(int), lower, upper)
 
 
 class _Reader:
-    def __init__(self, listing: Listing) -> None:
-        self._listing, self._columns = listing, listing.columns
+    def __init__(self, file: str, text: str) -> None:
+        self._source = Text(file, text)
+        self._lines = text.split("\n")
+        self._columns: dict[str, Column] = {}
         self._tokens = self._scan()
         self._kind, self._text, self._line = next(self._tokens)
         self._last_line = 0
@@ -60,15 +94,13 @@ class _Reader:
 
     def _scan(self) -> Iterator[_Token]:
         last = 1
-        for number, line in enumerate(self._listing.lines, 1):
+        for number, line in enumerate(self._lines, 1):
             line = _COMMENT.sub(" ", line) if "\\" in line else line
             start = 0
             if heading := _HEADING.match(line):
                 start, last = heading.end(), number
                 if (word := heading[0].strip()) in self._columns:
-                    raise self._listing.error(
-                        number, f"{word!r} is a variable and also a heading. Rename the variable."
-                    )
+                    raise self._source.error(number, f"{word!r} is a variable and also a heading. Rename the variable.")
                 yield "section", str(heading.lastgroup), number
             for found in _TOKEN.finditer(line, start):
                 kind, last = str(found.lastgroup), number
@@ -82,7 +114,7 @@ class _Reader:
         return text
 
     def _error(self, message: str) -> DataError:
-        return self._listing.error(self._line, message)
+        return self._source.error(self._line, message)
 
     def _expected(self, what: str) -> DataError:
         if self._kind == "section" and self._text == "nothing":
@@ -92,12 +124,11 @@ class _Reader:
         found = {"section": "a new section", "label": f"the row {self._text!r}"}.get(self._kind, repr(self._text[:40]))
         return self._error(f"There should be {what} here, and there is {found}.")
 
-    def read(self) -> Listing:
-        listing = self._listing
+    def read(self, name: str) -> Listing:
         if self._kind != "section" or self._text not in ("minimize", "maximize"):
             raise self._error("An LP file starts with Minimize or Maximize. The format that is read is CPLEX's.")
-        listing.maximize, row = self._take() == "maximize", Row(self._line)
-        listing.objective = self._take() if self._kind == "label" else "objective", row
+        maximize, row = self._take() == "maximize", Row(self._line)
+        goal = self._take() if self._kind == "label" else "objective"
         self._sum(row, is_objective=True)
         if self._kind != "section":
             raise self._expected("a + or -, or the heading Subject To,")
@@ -108,7 +139,7 @@ class _Reader:
             section, line = self._take(), self._last_line
             while self._kind != "section":
                 if section not in readers:
-                    raise listing.error(
+                    raise self._source.error(
                         line, "modelang does not read this section, and the model would differ without."
                     )
                 readers[section]()
@@ -117,11 +148,40 @@ class _Reader:
             raise self._error("There is more after End. A file holds one model: move End to its end.")
         for column in self._binaries:
             column.lower, column.upper = max(column.lower, 0.0), min(column.upper, 1.0)
-        self._name_rows()
-        return listing
+        named = self._named_rows()
+        return self._listing(name, [goal, *named], [row, *named.values()], maximize)
 
-    def _name_rows(self) -> None:
-        rows, given = self._listing.rows, {name for name, _ in self._rows}
+    def _listing(self, name: str, row_names: list[str], rows: list[Row], maximize: bool) -> Listing:
+        """The first row is the objective."""
+        places = {own: place for place, own in enumerate(self._columns)}
+        columns = list(self._columns.values())
+        entries = (
+            np.repeat(np.arange(len(rows)), [len(row.terms) for row in rows]),
+            np.fromiter(chain.from_iterable(row.terms.values() for row in rows), float),
+            np.fromiter(map(places.__getitem__, chain.from_iterable(row.terms for row in rows)), int),
+        )
+        quadratic = [product for row in rows for product in row.products]
+        products = (
+            np.repeat(np.arange(len(rows)), [len(row.products) for row in rows]),
+            np.array([factor for factor, _, _ in quadratic], float),
+            np.array([(places[first], places[second]) for _, first, second in quadratic], int).reshape(-1, 2),
+        )
+        return Listing(
+            self._source,
+            name,
+            _items(list(places), columns),
+            np.array([column.integer for column in columns], bool),
+            _items(row_names, rows),
+            entries,
+            products,
+            np.array([row.constant for row in rows]),
+            0,
+            maximize,
+        )
+
+    def _named_rows(self) -> dict[str, Row]:
+        rows: dict[str, Row] = {}
+        given = {name for name, _ in self._rows}
         for number, (name, row) in enumerate(self._rows, 1):
             if name is None:
                 name = f"c{number}"
@@ -129,8 +189,9 @@ class _Reader:
                     name += "_"
             if name in rows:
                 message = f"There is a row {name!r} already, on line {rows[name].line}. Rename one of them."
-                raise self._listing.error(row.line, message)
+                raise self._source.error(row.line, message)
             rows[name] = row
+        return rows
 
     def _signs(self) -> float:
         sign = 1.0
@@ -200,7 +261,7 @@ class _Reader:
         sign = self._signs()
         if self._kind != "number" and self._text.lower() not in _INFINITY:
             raise self._expected("a number")
-        return as_limit(sign * float(self._take()))
+        return _as_limit(sign * float(self._take()))
 
     def _row(self) -> None:
         row = Row(self._line)
@@ -210,7 +271,7 @@ class _Reader:
             self._sum(row)
         relation = self._relation()
         if not row.terms and not row.products and self._opens_range():
-            limits.append(({"<": ">", ">": "<"}.get(relation, relation), as_limit(row.constant)))
+            limits.append(({"<": ">", ">": "<"}.get(relation, relation), _as_limit(row.constant)))
             row.constant = 0.0
             self._sum(row)
             if self._kind == "relation":
@@ -227,7 +288,7 @@ class _Reader:
 
     def _opens_range(self) -> bool:
         """After `number <=`: whether a variable follows on the line, which makes that number a limit."""
-        rest = _TOKEN.finditer(_COMMENT.sub(" ", self._listing.lines[self._line - 1]))
+        rest = _TOKEN.finditer(_COMMENT.sub(" ", self._lines[self._line - 1]))
         return any(found.lastgroup == "name" and found["name"].lower() not in _INFINITY for found in rest)
 
     def _bound(self) -> None:
@@ -249,7 +310,7 @@ class _Reader:
             for side in {"<": ["upper"], ">": ["lower"], "=": ["lower", "upper"]}[relation]:
                 earlier = self._bounded.get((name, side))
                 if earlier is not None and math.isfinite(old := getattr(self._columns[name], side)) and old != value:
-                    raise self._listing.error(line, f"{name!r} has another {side} bound on line {earlier}. Keep one.")
+                    raise self._source.error(line, f"{name!r} has another {side} bound on line {earlier}. Keep one.")
                 self._bounded[name, side] = line
                 setattr(self._columns[name], side, value)
 

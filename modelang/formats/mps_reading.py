@@ -1,352 +1,420 @@
-"""Reads MPS, free or fixed. A record whose meaning is in doubt is an error, where other readers guess or skip it."""
+"""Reads MPS, free or fixed. A record whose meaning is in doubt is an error, where other readers guess or skip it.
+
+Only headings and comments are read a line at a time. All the records of one kind are checked and converted together.
+"""
 
 from __future__ import annotations
 
 import math
-import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from modelang.algebra.errors import DataError, suggest
-from modelang.formats.listing import Column, Listing, Row, as_limit
-from modelang.formats.mps import MINUS, NEGATED
+from modelang.compiler.matrix import Booleans, Floats, Integers
+from modelang.formats.listing import Items, Listing, as_limits
+from modelang.formats.mps import MINUS
+from modelang.formats.mps_fields import fixed_fields, free_fields
+from modelang.formats.mps_outline import Kind, Outline
+from modelang.formats.records import Records, Text, are_numbers, as_list, as_marks, places_in
 
-_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)([ed][+-]?\d+)?|inf(inity)?)", re.IGNORECASE | re.ASCII)
-_FIXED = re.compile(r" (.{2}) (.{8})  (.{8})  (.{12})   (.{8})  (.{12})(?: .*)?")
-_SENSES = {"MIN": False, "MINIMIZE": False, "MINIMISE": False, "MAX": True, "MAXIMIZE": True, "MAXIMISE": True}
-_UNSUPPORTED = ("SOS", "SETS", "INDICATORS", "CSECTION", "GENCONS", "PWLOBJ", "SCENARIOS", "USERCUTS", "BRANCH")
-_WITH_VALUE, _WITHOUT_VALUE = ("LO", "UP", "FX", "LI", "UI"), ("FR", "MI", "PL", "BV")
+_ROW_TYPES = ("N", "L", "G", "E")
+_FREE, _AT_MOST, _AT_LEAST, _EQUAL = range(4)
+_VALUE, _KEPT = "value", math.nan
+_BOUNDS: dict[str, tuple[float | str, float | str]] = {
+    "LO": (_VALUE, _KEPT),
+    "UP": (_KEPT, _VALUE),
+    "FX": (_VALUE, _VALUE),
+    "LI": (_VALUE, _KEPT),
+    "UI": (_KEPT, _VALUE),
+    "FR": (-math.inf, math.inf),
+    "MI": (-math.inf, _KEPT),
+    "PL": (_KEPT, math.inf),
+    "BV": (0.0, 1.0),
+}
+"""What each type makes of the lower bound and of the upper one."""
+_TAKES_VALUE = np.array([[end == _VALUE for end in ends] for ends in _BOUNDS.values()])
+_IMPLIED_ENDS = np.array([[_KEPT if end == _VALUE else end for end in ends] for ends in _BOUNDS.values()])
+_MAKES_INTEGER = np.array([kind in ("LI", "UI", "BV") for kind in _BOUNDS])
+_SEMI_CONTINUOUS = ("SC", "SI")
 
 
-def read_mps(file: str, text: str, name: str) -> Listing:
+def read_mps(file: str, content: str, name: str) -> Listing:
     """A fixed file reads as a free one unless its names have spaces. If neither works, the further one explains."""
+    text = Text(file, content)
     errors: list[DataError] = []
-    for split in (_free_fields, _fixed_fields):
+    for split in (free_fields, fixed_fields):
         try:
-            return _Reader(Listing(file, text, name)).read(split)
+            return _read_records(text, split).listing(name)
         except DataError as error:
             errors.append(error)
-    raise max(errors, key=lambda error: error.position.line if error.position else 0)
+    raise max(errors, key=_line_of)
 
 
-def _free_fields(line: str) -> list[str] | None:
-    fields = line.split()
-    # Where a row's name could stand, a dollar sign starts a comment, unless a number follows as it would a name.
-    for place in range(2, len(fields)) if "$" in line else ():
-        if fields[place][0] == "$" and not _NUMBER.fullmatch(" ".join(fields[place + 1 :])):
-            return fields[:place]
-    return fields
+def _line_of(error: DataError) -> int:
+    return error.position.line if error.position else 0
 
 
-def _fixed_fields(line: str) -> list[str] | None:
-    found = _FIXED.fullmatch(re.sub(r"^(.{14}|.{39})\$.*", r"\1", line).ljust(61))
-    return None if found is None else [field for field in map(str.strip, found.groups()) if field]
+def _read_records(text: Text, split: Callable[[Records], Records]) -> _Reader:
+    """Each check finds its own first fault. To find the file's first, what lies before a fault is read again."""
+    fault: DataError | None = None
+    while True:
+        try:
+            reader = _Reader(Outline(text, split, text.line_count + 1 if fault is None else _line_of(fault)))
+        except DataError as error:
+            fault = error
+        else:
+            if fault is not None:
+                raise fault
+            return reader
+
+
+def _firsts(keys: Any) -> Integers:
+    """For each key, the place where it first occurs."""
+    codes = pc.dictionary_encode(keys).indices.to_numpy() if isinstance(keys, pa.Array) else pd.factorize(keys)[0]
+    # The codes are given out in order, so a first occurrence is where their running maximum rises.
+    return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))[codes]  # type: ignore[no-any-return]
+
+
+def _repeats(keys: Integers) -> Booleans:
+    """Which keys have occurred before. Sorting shows sooner than hashing that none has."""
+    ordered = np.sort(keys)
+    if (ordered[1:] != ordered[:-1]).all():
+        return np.zeros(len(keys), bool)
+    return _firsts(keys) != np.arange(len(keys))  # type: ignore[no-any-return]
+
+
+class _Names:
+    """The rows or the columns. A record knows only those that are declared above it."""
+
+    def __init__(self, lack: str, words: Any, lines: Integers) -> None:
+        self._lack = lack
+        self.words = words
+        self.lines = lines
+        self.names = as_list(words)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def find(self, words: Any, lines: Integers) -> Integers:
+        """The place of each name, or -1."""
+        places = places_in(words, self.words)
+        if len(places) and len(self) and lines[0] < self.lines[-1]:
+            return np.where(self.lines[places] < lines, places, -1)
+        return places
+
+    def lacks(self, name: str, line: int) -> str:
+        return f"{self._lack} {name!r}.{suggest(name, self.names[: np.searchsorted(self.lines, line)])}"
+
+    def require(self, records: Records, place: int | Integers) -> Integers:
+        """The place of the name in one field of each record."""
+        words = records.field(place)
+        places = self.find(words, records.lines)
+        records.refuse(places < 0, lambda at: self.lacks(words[at].as_py(), records.lines[at]))
+        return places
 
 
 @dataclass
-class _Set:
-    """One named set of right sides, ranges or bounds: the line that begins it, and the rows or columns in it."""
+class _Products:
+    """The records of all the quadratic sections."""
 
-    line: int
-    members: set[str] = field(default_factory=set)
+    records: Records
+    sections: list[tuple[str, str]]
+    """The distinct headings, each with the row that it names or an empty name."""
+    section_of: Integers
+    columns: Integers
+    values: Floats
 
 
 class _Reader:
-    def __init__(self, listing: Listing) -> None:
-        self._listing, self._line = listing, 1
-        self._rows, self._columns = listing.rows, listing.columns
-        self._kinds: dict[str, str] = {}
-        self._goal: str | None = None
-        self._column: str | None = None
-        self._in_markers = self._negated = False
-        self._section = ""
-        self._sections: set[str] = set()
-        self._sets: dict[str, dict[str, _Set]] = {}
-        self._values: dict[str, dict[str, float]] = {"RHS": {}, "RANGES": {}}
-        self._bounds: dict[str, dict[str, tuple[float, int]]] = {}
-        self._quadratic: dict[tuple[str, str], dict[tuple[str, str], tuple[float, int]]] = {}
-        self._entries: dict[tuple[str, str], tuple[float, int]] = {}
-        self._handlers: dict[str, Callable[[list[str]], None]] = {
-            **dict.fromkeys(("NAME", "ENDATA"), self._stray),
-            **dict.fromkeys(("OBJSENSE", "OBJSENS"), self._sense),
-            **dict.fromkeys(("ROWS", "LAZYCONS"), self._row),
-            **dict.fromkeys(("RHS", "RANGES"), self._side),
-            **dict.fromkeys(("QUADOBJ", "QMATRIX", "QSECTION", "QCMATRIX"), self._product),
-            "OBJNAME": self._objective_name,
-            "COLUMNS": self._entry,
-            "BOUNDS": self._bound,
-        }
+    """Reads the records when it is made, and raises an error for one that is wrong given the lines above it."""
 
-    def _error(self, message: str) -> DataError:
-        return self._listing.error(self._line, message)
+    def __init__(self, outline: Outline) -> None:
+        self._outline = outline
+        self._text = outline.text
+        self._doubtful_sets: list[DataError] = []
+        self._read_rows(outline.records(Kind.rows))
+        self._read_columns(outline.records(Kind.columns))
+        self._sides = self._read_sides(outline.records(Kind.right_sides), "RHS")
+        self._ranges = self._read_sides(outline.records(Kind.ranges), "RANGES")
+        self._read_bounds(outline.records(Kind.bounds))
+        self._products = self._read_products(outline.records(Kind.products))
 
-    def read(self, split: Callable[[str], list[str] | None]) -> Listing:
-        handle: Callable[[list[str]], None] = self._stray
-        numbered = enumerate(self._listing.lines, 1)
-        for self._line, line in numbered:
-            if not line or line.isspace():
-                continue
-            if line[0] == "*":
-                self._comment(line.strip())
-            elif not line[0].isspace() and (heading := self._heading(line, handle)) is not None:
-                handle = heading
-                if self._section == "ENDATA":
-                    break
-            elif (fields := split(line)) is None:
-                raise self._error("This record is not in the columns of fixed MPS.")
-            else:
-                handle(fields)
-        else:
-            raise self._error("The file ends with no ENDATA, so it may have been cut short.")
-        self._skip_notes(numbered)
-        self._check_later_sets()
-        self._finish()
-        return self._listing
+    def _read_rows(self, records: Records) -> None:
+        form = "A record of ROWS is a type (N, L, G or E) and a name."
+        records.refuse(records.counts != 2, form)
+        self._types = places_in(pc.ascii_upper(records.field(0)), _ROW_TYPES)
+        records.refuse(self._types < 0, form)
+        rows = self._rows = _Names("ROWS has no row", records.field(1), records.lines)
+        firsts = _firsts(rows.words)
+        records.refuse(
+            firsts != np.arange(len(rows)),
+            lambda at: (
+                f"There is a row {rows.names[at]!r} already, on line {rows.lines[firsts[at]]}. Rename one of them."
+            ),
+        )
 
-    def _skip_notes(self, numbered: Iterator[tuple[int, str]]) -> None:
-        """Pass over the lines after ENDATA, and refuse those that look like more of a model.
+    def _read_columns(self, records: Records) -> None:
+        form = "A record of COLUMNS is a column, and one or two pairs of a row and a number."
+        records.refuse((records.counts != 3) & (records.counts != 5), form)
+        owners, pairs = records.pairs(1)
+        rows = self._rows.find(pairs.field(0), pairs.lines)
+        is_marker, is_integer = self._read_markers(records, np.unique(owners[rows < 0]))
 
-        That is the heading of a section, or a record that names a row or column and is under no title of its own.
-        """
-        sections = {*self._handlers, *_UNSUPPORTED} - {"NAME", "ENDATA"}
-        has_title = False
-        for number, line in numbered:
-            words = line.split()
-            if not words or line[0] == "*":
-                continue
-            if line[0].isspace():
-                is_model = not has_title and any(word in self._rows or word in self._columns for word in words)
-            else:
-                is_model = words[0].upper() in sections and len(words) <= 2
-                has_title = True
-            if is_model:
-                message = "There is more of a model after ENDATA. A file holds one model: move ENDATA to its end."
-                raise self._listing.error(number, message)
+        names = records.field(0)
+        opens = ~is_marker
+        opens[1:] &= is_marker[:-1] | as_marks(pc.not_equal(names[1:], names[:-1]))
+        heads = records[opens]
+        columns = self._columns = _Names("COLUMNS has no column", heads.field(0), heads.lines)
+        self._integer = is_integer[opens]
+        firsts = _firsts(columns.words)
+        heads.refuse(
+            firsts != np.arange(len(columns)),
+            lambda at: (
+                f"The column {columns.names[at]!r} began on line {columns.lines[firsts[at]]}. "
+                "Keep the records of a column together."
+            ),
+        )
 
-    def _comment(self, line: str) -> None:
-        self._negated |= line == NEGATED
-        # PuLP gives the sense nowhere else.
-        if line.upper().startswith("*SENSE:"):
-            self._sense([line.partition(":")[2].strip()])
+        if is_marker.any():
+            is_entry = ~is_marker[owners]
+            owners, pairs, rows = owners[is_entry], pairs[is_entry], rows[is_entry]
+        pairs.refuse(rows < 0, lambda at: self._rows.lacks(pairs.fields(at)[0], pairs.lines[at]))
+        places = (np.cumsum(opens) - 1)[owners]
+        pairs.refuse(
+            _repeats(places * len(self._rows) + rows),
+            lambda at: (
+                f"The column {columns.names[places[at]]!r} has two entries in the row "
+                f"{self._rows.names[rows[at]]!r}. Keep one."
+            ),
+        )
+        self._entries: tuple[Integers, Floats, Integers] = rows, pairs.numbers(1), places
 
-    def _heading(self, line: str, current: Callable[[list[str]], None]) -> Callable[[list[str]], None] | None:
-        """What reads the records of the section that the line opens; None if it is a record that is not indented."""
-        word, *rest = line.split()
-        handlers = self._handlers
-        section = word.upper()
-        if section in _UNSUPPORTED:
-            raise self._error(f"modelang does not read the {section} section, and the model would differ without it.")
-        if section not in handlers or (len(rest) > 1 and section != "NAME"):
-            if current != self._stray and (rest or current in (self._sense, self._objective_name)):
-                return None
-            raise self._error(f"{word[:40]!r} is not a section of an MPS file.{suggest(word, handlers)}")
+    def _read_markers(self, records: Records, suspects: Integers) -> tuple[Booleans, Booleans]:
+        """Which records are markers, and which lie between markers. The suspects are those that name an unknown row."""
+        is_marker = np.zeros(len(records), bool)
+        if not len(suspects):
+            return is_marker, is_marker
+
+        def keywords(own: Records, place: int) -> Any:
+            return pc.ascii_upper(pc.ascii_trim(own.field(place), "'\""))
+
+        own = records[suspects]
+        is_row = self._rows.find(own.field(1), own.lines) >= 0
+        is_marker[suspects] = as_marks(pc.equal(keywords(own, 1), "MARKER")) & ~is_row
         # Writers leave out the last 'INTEND' when the integer columns run to the end of their section.
-        self._in_markers = False
-        self._section, handler = section, handlers[section]
-        self._sections.add(section)
-        if section == "NAME" and rest:
-            self._listing.name = rest[0]
-        elif handler == self._product:
-            self._entries = self._quadratic.setdefault((section, rest[0] if rest else ""), {})
-            if rest and rest[0] not in self._rows:
-                raise self._unknown_row(rest[0])
-        elif rest and handler in (self._sense, self._objective_name):
-            handler(rest)
-        elif rest:
-            raise self._error(f"{section} stands on a line by itself.")
-        return handler
+        markers = records[is_marker]
+        before_section = np.searchsorted(markers.lines, [heading.line for heading in self._outline.headings])
+        is_inside = (np.cumsum(is_marker) - before_section[self._outline.headings_of(records)]) % 2 == 1
+        ends = ("INTEND", "INTORG")
+        expected = is_inside[is_marker].astype(int)
+        is_wrong = (places_in(keywords(markers, 2), ends) != expected) | (markers.counts > 3)
+        markers.refuse(is_wrong, lambda at: f"The marker that belongs here is '{ends[expected[at]]}'.")
+        return is_marker, is_inside
 
-    def _stray(self, fields: list[str]) -> None:
-        raise self._error("This record is in no section. A section's name, such as ROWS, starts in the first column.")
+    def _in_first_set(
+        self, section: str, records: Records, place: int, is_named: Booleans, members: Integers
+    ) -> Booleans:
+        """Which entries are the model's: those of the section's first set, and those that name no set.
 
-    def _number(self, text: str, infinite: bool = False) -> float:
-        try:
-            value = float(text)
-        except ValueError:
-            value = float(text.lower().replace("d", "e")) if _NUMBER.fullmatch(text) else math.nan
-        if "_" in text or value != value:
-            raise self._error(f"{text!r} is not a number. Write numbers like 1234.5 or 1.2e3.")
-        if not infinite and math.isinf(value):
-            raise self._error(f"A coefficient is a finite number, and {text} is not.")
-        return value
-
-    def _unknown_row(self, name: str) -> DataError:
-        return self._error(f"ROWS has no row {name!r}.{suggest(name, self._rows)}")
-
-    def _known_column(self, name: str) -> Column:
-        if name not in self._columns:
-            raise self._error(f"COLUMNS has no column {name!r}.{suggest(name, self._columns)}")
-        return self._columns[name]
-
-    def _sense(self, fields: list[str]) -> None:
-        if len(fields) != 1 or fields[0].upper() not in _SENSES:
-            raise self._error("The sense of the objective is MAX or MIN.")
-        self._listing.maximize = _SENSES[fields[0].upper()]
-
-    def _objective_name(self, fields: list[str]) -> None:
-        self._goal = " ".join(fields)
-
-    def _row(self, fields: list[str]) -> None:
-        if len(fields) != 2 or fields[0].upper() not in ("N", "L", "G", "E"):
-            raise self._error("A record of ROWS is a type (N, L, G or E) and a name.")
-        name = fields[1]
-        if name in self._rows:
-            raise self._error(f"There is a row {name!r} already, on line {self._rows[name].line}. Rename one of them.")
-        self._rows[name], self._kinds[name] = Row(self._line), fields[0].upper()
-
-    def _entry(self, fields: list[str]) -> None:
-        if len(fields) != 3 and len(fields) != 5:
-            raise self._error("A record of COLUMNS is a column, and one or two pairs of a row and a number.")
-        name = fields[0]
-        if fields[1] not in self._rows and fields[1].strip("'\"").upper() == "MARKER":
-            expected = "INTEND" if self._in_markers else "INTORG"
-            if fields[2].strip("'\"").upper() != expected or len(fields) > 3:
-                raise self._error(f"The marker that belongs here is '{expected}'.")
-            self._in_markers, self._column = not self._in_markers, None
-            return
-        if name != self._column:
-            if name in self._columns:
-                first = self._columns[name].line
-                raise self._error(f"The column {name!r} began on line {first}. Keep the records of a column together.")
-            self._column, self._columns[name] = name, Column(self._line, integer=self._in_markers)
-        for place in range(1, len(fields), 2):
-            row = self._rows.get(fields[place])
-            if row is None:
-                raise self._unknown_row(fields[place])
-            if name in row.terms:
-                raise self._error(f"The column {name!r} has two entries in the row {fields[place]!r}. Keep one.")
-            row.terms[name] = self._number(fields[place + 1])
-
-    def _counts(self, set_name: str | None, member: str) -> bool:
-        """Note an entry for a row or column, and say whether it is the model's: only a section's first set is.
-
-        An entry that names no set belongs to the model.
+        A later set that shares no row or column with the first is doubtful: it may be the rest of that, not a variant.
         """
-        if set_name is None:
-            return True
-        sets = self._sets.setdefault(self._section, {})
-        if set_name not in sets:
-            sets[set_name] = _Set(self._line)
-        sets[set_name].members.add(member)
-        return set_name == next(iter(sets))
+        named, members = records[is_named], members[is_named]
+        counts = np.ones(len(records), bool)
+        sets = _firsts(named.field(place))
+        if sets.any():
+            counts[is_named] = sets == 0
+            for lone in np.setdiff1d(sets, sets[np.isin(members, members[sets == 0])])[:1]:
+                first, other = named.fields(0)[place], named.fields(lone)[place]
+                message = (
+                    f"{section} has two sets with nothing in common, {first!r} and {other!r}. Some solvers read "
+                    "both and others only the first. Give them one name, or keep the one that is meant."
+                )
+                self._doubtful_sets.append(self._text.error(int(named.lines[lone]), message))
+        return counts
 
-    def _check_later_sets(self) -> None:
-        """Refuse a later set that shares nothing with the first: it may be the rest of that one, not a variant."""
-        for section, sets in self._sets.items():
-            first, *others = sets
-            for name in others:
-                if sets[name].members.isdisjoint(sets[first].members):
-                    raise self._listing.error(
-                        sets[name].line,
-                        f"{section} has two sets with nothing in common, {first!r} and {name!r}. Some solvers read "
-                        "both and others only the first. Give them one name, or keep the one that is meant.",
-                    )
+    def _read_sides(self, records: Records, section: str) -> Floats:
+        """The value of each row, or NaN."""
+        result = np.full(len(self._rows), math.nan)
+        if not len(records):
+            return result
+        form = f"A record of {section} is a name, and one or two pairs of a row and a number."
+        records.refuse((records.counts < 2) | (records.counts > 5), form)
+        has_name = records.counts % 2
+        owners, pairs = records.pairs(has_name)
+        rows, names = self._rows.require(pairs, 0), self._rows.names
+        is_free = self._types[rows] == _FREE
+        if section == "RANGES":
+            pairs.refuse(is_free, lambda at: f"The row {names[rows[at]]!r} is of type N, which cannot have a range.")
+        values = pairs.numbers(1, may_be_infinite=~is_free)
+        counts = self._in_first_set(section, records[owners], 0, has_name[owners] == 1, rows)
+        rows = rows[counts]
+        pairs[counts].refuse(
+            _repeats(rows), lambda at: f"{section} has two entries for the row {names[rows[at]]!r}. Keep one."
+        )
+        result[rows] = values[counts]
+        return result
 
-    def _side(self, fields: list[str]) -> None:
-        if not 2 <= len(fields) <= 5:
-            raise self._error(f"A record of {self._section} is a name, and one or two pairs of a row and a number.")
-        values = self._values[self._section]
-        set_name = fields[0] if len(fields) % 2 else None
-        for place in range(len(fields) % 2, len(fields), 2):
-            name = fields[place]
-            if name not in self._rows:
-                raise self._unknown_row(name)
-            is_free = self._kinds[name] == "N"
-            if is_free and self._section == "RANGES":
-                raise self._error(f"The row {name!r} is of type N, which cannot have a range.")
-            value = self._number(fields[place + 1], infinite=not is_free)
-            if not self._counts(set_name, name):
-                continue
-            if name in values:
-                raise self._error(f"{self._section} has two entries for the row {name!r}. Keep one.")
-            values[name] = value
-
-    def _bound(self, fields: list[str]) -> None:
-        kind, *names = fields
-        kind, value = kind.upper(), math.nan
-        if kind in ("SC", "SI"):
-            raise self._error("modelang does not read semi-continuous variables, and the model would differ without.")
-        if kind not in _WITH_VALUE + _WITHOUT_VALUE:
-            raise self._error(f"{kind!r} is no type of bound. The types are {', '.join(_WITH_VALUE + _WITHOUT_VALUE)}.")
-        # Some programs put a number after the types that need none.
-        if names and (kind in _WITH_VALUE or len(names) == 3 or (len(names) == 2 and self._is_value(*names))):
-            value = as_limit(self._number(names.pop(), infinite=True))
-        if not 1 <= len(names) <= 2:
-            raise self._error("A record of BOUNDS is a type, a name for the set, a column and a number.")
-        column = self._known_column(names[-1])
-        if not self._counts(names[0] if len(names) == 2 else None, names[-1]):
+    def _read_bounds(self, records: Records) -> None:
+        self._bounds = np.full((2, len(self._columns)), math.nan)
+        """The lower and the upper bound of each column, or NaN."""
+        self._upper_lines = np.zeros(len(self._columns), int)
+        if not len(records):
             return
-        column.integer |= kind in ("LI", "UI", "BV")
-        implied = {"FR": (-math.inf, math.inf), "MI": (-math.inf, None), "PL": (None, math.inf), "BV": (0.0, 1.0)}
-        ends = implied.get(kind, (None if kind[0] == "U" else value, None if kind[0] == "L" else value))
-        given = self._bounds.setdefault(names[-1], {})
-        for side, end in zip(("lower", "upper"), ends, strict=True):
-            if end is not None:
-                earlier, line = given.get(side, (end, 0))
-                if earlier != end:
-                    raise self._error(f"The column {names[-1]!r} has another {side} bound on line {line}. Keep one.")
-                given[side] = end, self._line
-                setattr(column, side, end)
+        words = pc.utf8_upper(records.field(0))
+        kinds = places_in(words, (*_BOUNDS, *_SEMI_CONTINUOUS))
+        unread = "modelang does not read semi-continuous variables, and the model would differ without."
+        records.refuse(kinds >= len(_BOUNDS), unread)
+        records.refuse(
+            kinds < 0, lambda at: f"{words[at].as_py()!r} is no type of bound. The types are {', '.join(_BOUNDS)}."
+        )
+        has_value = self._ends_in_value(records, _TAKES_VALUE[kinds, 0] | _TAKES_VALUE[kinds, 1])
+        values = np.full(len(records), math.nan)
+        valued = records[has_value]
+        values[has_value] = as_limits(valued.numbers(valued.counts - 1, may_be_infinite=True))
+        name_counts = records.counts - 1 - has_value
+        form = "A record of BOUNDS is a type, a name for the set, a column and a number."
+        records.refuse((name_counts < 1) | (name_counts > 2), form)
+        columns = self._columns.require(records, name_counts)
 
-    def _is_value(self, first: str, second: str) -> bool:
-        return first in self._columns and second not in self._columns and _NUMBER.fullmatch(second) is not None
+        counts = self._in_first_set("BOUNDS", records, 1, name_counts == 2, columns)
+        self._integer[columns[counts & _MAKES_INTEGER[kinds]]] = True
+        ends = np.where(_TAKES_VALUE[kinds], values[:, None], _IMPLIED_ENDS[kinds])
+        for side in range(2):
+            own = counts & ~np.isnan(ends[:, side])
+            self._set_bounds(side, records[own], columns[own], ends[own, side])
 
-    def _product(self, fields: list[str]) -> None:
-        if len(fields) != 3:
-            raise self._error(f"A record of {self._section} is two columns and a number.")
-        first, second = fields[:2]
-        self._known_column(first), self._known_column(second)
-        key = (first, second) if "MATRIX" in self._section else (min(first, second), max(first, second))
-        if key in self._entries:
-            raise self._error(f"{self._section} has two entries for {first!r} and {second!r}. Keep one.")
-        self._entries[key] = self._number(fields[2]), self._line
+    def _ends_in_value(self, records: Records, takes_value: Booleans) -> Booleans:
+        """Some programs put a number after the types that need none."""
+        has_value = (takes_value & (records.counts > 1)) | (records.counts == 4)
+        doubtful = np.flatnonzero(~takes_value & (records.counts == 3))
+        doubtful = doubtful[are_numbers(records[doubtful].field(2))]
+        own = records[doubtful]
+        first, second = (self._columns.find(own.field(place), own.lines) for place in (1, 2))
+        has_value[doubtful] = (first >= 0) & (second < 0)
+        return has_value  # type: ignore[no-any-return]
 
-    def _finish(self) -> None:
-        listing = self._listing
-        if not self._columns:
-            raise self._error("The file has no columns, and so no model.")
-        last, column = next(reversed(self._columns.items()))
-        if last.upper().startswith("RHS") and "RHS" not in self._sections:
-            raise listing.error(column.line, "These look like right sides. Put the heading RHS before them.")
-        for name, row in self._rows.items():
-            kind, side = self._kinds[name], self._values["RHS"].get(name, 0.0)
-            if kind == "N":
-                row.constant = 0.0 - side
-                continue
-            side, width = as_limit(side), as_limit(self._values["RANGES"].get(name, 0.0 if kind == "E" else math.inf))
-            width = width if kind == "E" else abs(width) if kind == "G" else -abs(width)
-            other = width if math.isinf(width) else side + width
-            row.lower, row.upper = (side, other) if width >= 0 else (other, side)
-        for name, column in self._columns.items():
-            if column.integer and name not in self._bounds:
-                column.upper = 1.0
-            elif column.upper < 0 and "lower" not in self._bounds[name]:
-                raise listing.error(
-                    self._bounds[name]["upper"][1],
-                    f"The column {name!r} has a negative upper bound and no lower one, which some solvers take to be "
-                    "zero and others minus infinity. Add an MI or LO record for it.",
-                )
-        goal = self._goal or next((name for name, kind in self._kinds.items() if kind == "N"), None)
-        if self._goal is not None and self._kinds.get(self._goal) != "N":
-            raise self._error(f"OBJNAME is {self._goal!r}, and ROWS has no row of type N with that name.")
-        self._add_products(goal)
-        if goal is not None:
-            row = self._rows.pop(goal)
-            if self._negated and goal.startswith(MINUS) and not listing.maximize:
-                terms = {name: -factor for name, factor in row.terms.items()}
-                row = Row(
-                    row.line, terms, [(-factor, left, right) for factor, left, right in row.products], -row.constant
-                )
-                goal, listing.maximize = goal.removeprefix(MINUS), True
-            listing.objective = goal, row
+    def _set_bounds(self, side: int, records: Records, columns: Integers, ends: Floats) -> None:
+        def conflict(at: int) -> str:
+            name, line = self._columns.names[columns[at]], records.lines[:at][columns[:at] == columns[at]][-1]
+            return f"The column {name!r} has another {('lower', 'upper')[side]} bound on line {line}. Keep one."
 
-    def _add_products(self, goal: str | None) -> None:
-        for (section, name), entries in self._quadratic.items():
-            for (first, second), (value, self._line) in entries.items():
-                row = self._rows.get(name or goal or "")
-                if row is None:
-                    raise self._error(f"{section} adds to the objective, and ROWS has no row of type N.")
-                if section == "QMATRIX" and entries.get((second, first), (None,))[0] != value:
-                    raise self._error("QMATRIX lists both halves of a symmetric matrix. For one half, write QUADOBJ.")
-                halved = section == "QMATRIX" or (section != "QCMATRIX" and first == second)
-                row.products.append((value / 2 if halved else value, first, second))
+        self._bounds[side, columns] = ends
+        if (self._bounds[side, columns] != ends).any():
+            records.refuse(ends != ends[_firsts(columns)], conflict)
+        if side:
+            np.maximum.at(self._upper_lines, columns, records.lines)
+
+    def _read_products(self, records: Records) -> _Products | None:
+        headings = self._outline.headings
+        sections: dict[tuple[str, str], int] = {}
+        numbers = np.zeros(len(headings), int)
+        known = (
+            dict(zip(self._rows.names, self._rows.lines.tolist(), strict=True))
+            if any(one.row for one in headings)
+            else {}
+        )
+        for place, heading in enumerate(headings):
+            if heading.kind is Kind.products:
+                numbers[place] = sections.setdefault((heading.section, heading.row), len(sections))
+                if heading.row and known.get(heading.row, heading.line) >= heading.line:
+                    raise self._text.error(heading.line, self._rows.lacks(heading.row, heading.line))
+        if not len(records):
+            return None
+        section_of = numbers[self._outline.headings_of(records)]
+        titles = [title for title, _ in sections]
+        records.refuse(
+            records.counts != 3, lambda at: f"A record of {titles[section_of[at]]} is two columns and a number."
+        )
+        columns = np.column_stack([self._columns.require(records, place) for place in range(2)])
+        # Where only one half of the matrix is listed, either order names the same entry.
+        is_half = np.array(["MATRIX" not in title for title in titles])[section_of]
+        columns = np.where(is_half[:, None], np.sort(columns), columns)
+        records.refuse(
+            _repeats(self._product_keys(section_of, columns)),
+            lambda at: "{} has two entries for {!r} and {!r}. Keep one.".format(
+                titles[section_of[at]], *records.fields(at)[:2]
+            ),
+        )
+        return _Products(records, list(sections), section_of, columns, records.numbers(2))
+
+    def _product_keys(self, section_of: Integers, columns: Integers) -> Integers:
+        width = len(self._columns)
+        return (section_of.astype(np.int64) * width + columns[:, 0]) * width + columns[:, 1]
+
+    def listing(self, name: str) -> Listing:
+        """The model of a whole file, after the checks that need all of it."""
+        outline = self._outline
+        outline.check_end(lambda: {*self._rows.names, *self._columns.names})
+        if self._doubtful_sets:
+            raise min(self._doubtful_sets, key=_line_of)
+        if not len(self._columns):
+            raise self._text.error(outline.end, "The file has no columns, and so no model.")
+        has_sides = any(heading.kind is Kind.right_sides for heading in outline.headings)
+        if self._columns.names[-1].upper().startswith("RHS") and not has_sides:
+            message = "These look like right sides. Put the heading RHS before them."
+            raise self._text.error(int(self._columns.lines[-1]), message)
+        columns, rows, goal = self._column_items(), self._row_items(), self._goal()
+        constants = np.where((self._types == _FREE) & ~np.isnan(self._sides), 0.0 - self._sides, 0.0)
+        entries, products, maximize = self._entries, self._product_terms(goal), outline.maximize
+        if goal is not None and outline.is_negated and rows.names[goal].startswith(MINUS) and not maximize:
+            entries, products = ((own, np.where(own == goal, -by, by), at) for own, by, at in (entries, products))
+            constants[goal] = 0.0 - constants[goal]
+            rows.names[goal], maximize = rows.names[goal].removeprefix(MINUS), True
+        name = outline.name or name
+        return Listing(self._text, name, columns, self._integer, rows, entries, products, constants, goal, maximize)
+
+    def _row_items(self) -> Items:
+        types = self._types
+        side = as_limits(np.where(np.isnan(self._sides), 0.0, self._sides))
+        width = as_limits(np.where(np.isnan(self._ranges), np.where(types == _EQUAL, 0.0, math.inf), self._ranges))
+        width = np.where(types == _EQUAL, width, np.where(types == _AT_LEAST, np.abs(width), -np.abs(width)))
+        other = np.where(np.isinf(width), 0.0, side) + width
+        lower = np.where(types == _FREE, -math.inf, np.where(width >= 0, side, other))
+        upper = np.where(types == _FREE, math.inf, np.where(width >= 0, other, side))
+        return Items(self._rows.names, self._rows.lines, lower, upper)
+
+    def _column_items(self) -> Items:
+        lower, upper = self._bounds
+        for place in np.flatnonzero((upper < 0) & np.isnan(lower))[:1]:
+            raise self._text.error(
+                int(self._upper_lines[place]),
+                f"The column {self._columns.names[place]!r} has a negative upper bound and no lower one, which some "
+                "solvers take to be zero and others minus infinity. Add an MI or LO record for it.",
+            )
+        usual_upper = np.where(self._integer & np.isnan(lower), 1.0, math.inf)
+        ends = np.where(np.isnan(lower), 0.0, lower), np.where(np.isnan(upper), usual_upper, upper)
+        return Items(self._columns.names, self._columns.lines, *ends)
+
+    def _goal(self) -> int | None:
+        wanted = self._outline.objective_name
+        free_rows = np.flatnonzero(self._types == _FREE).tolist()
+        goal = next((row for row in free_rows if wanted in (None, self._rows.names[row])), None)
+        if goal is None and wanted is not None:
+            message = f"OBJNAME is {wanted!r}, and ROWS has no row of type N with that name."
+            raise self._text.error(self._outline.end, message)
+        return goal
+
+    def _product_terms(self, goal: int | None) -> tuple[Integers, Floats, Integers]:
+        if (products := self._products) is None:
+            return np.zeros(0, int), np.zeros(0), np.zeros((0, 2), int)
+        records, section_of, columns, values = products.records, products.section_of, products.columns, products.values
+        titles, names = zip(*products.sections, strict=True)
+        named = places_in(pa.array(names, pa.large_string()), self._rows.words)
+        rows = np.where(named >= 0, named, -1 if goal is None else goal)[section_of]
+        records.refuse(
+            rows < 0, lambda at: f"{titles[section_of[at]]} adds to the objective, and ROWS has no row of type N."
+        )
+        is_whole, is_plain = (np.equal(titles, title)[section_of] for title in ("QMATRIX", "QCMATRIX"))
+        if is_whole.any():
+            keys = pd.Index(self._product_keys(section_of, columns))
+            mirrors = keys.get_indexer(self._product_keys(section_of, columns[:, ::-1]))
+            message = "QMATRIX lists both halves of a symmetric matrix. For one half, write QUADOBJ."
+            records.refuse(is_whole & ((mirrors < 0) | (values[mirrors] != values)), message)
+        is_halved = is_whole | (~is_plain & (columns[:, 0] == columns[:, 1]))
+        return rows, np.where(is_halved, values / 2, values), columns

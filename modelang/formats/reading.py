@@ -29,7 +29,7 @@ def read_model(path: FilePath) -> Workspace:
             data = gzip.decompress(data)
         except (OSError, EOFError, zlib.error) as error:
             raise DataError(f"{shown} is damaged or cut short: {error}. Fetch or write it again.") from None
-    # The collector would search millions of new nodes again and again, and find no garbage.
+    # The collector would search millions of new declarations again and again, and find no garbage.
     collecting = gc.isenabled()
     gc.disable()
     try:

@@ -30,6 +30,7 @@ from modelang.compiler.members import UNIT, element_name
 from modelang.compiler.relations import Relation, compile_constraint, written_relations
 from modelang.workspace.columns import Columns
 from modelang.workspace.stacking import Piece, Stack
+from modelang.workspace.tabulated import RowTable, TabulatedConstraint, TabulatedObjective
 
 if TYPE_CHECKING:
     from modelang.workspace.workspace import Problem, Workspace
@@ -148,11 +149,16 @@ def _start(workspace: Workspace, columns: Columns, values: Floats) -> tuple[Floa
 def batches(problem: Problem) -> list[tuple[Constraint, ...]]:
     """Batches stay as they are once made, so that adding a cut recompiles nothing else."""
     batched = sum(map(len, problem.batches))
-    for single, run in groupby(islice(problem.constraints, batched, None), lambda one: not one.indexing.clauses):
+    for (single, _), run in groupby(islice(problem.constraints, batched, None), _sort_of):
         constraints = tuple(run)
         together = single and len(constraints) >= _FEWEST_IN_A_BATCH
         problem.batches += [constraints] if together else [(constraint,) for constraint in constraints]
     return problem.batches
+
+
+def _sort_of(constraint: Constraint) -> tuple[bool, RowTable | None]:
+    """Whether it is a single row, and the table that it is from if there is one."""
+    return not constraint.indexing.clauses, constraint.table if type(constraint) is TabulatedConstraint else None
 
 
 def _piece(workspace: Workspace, batch: tuple[Constraint, ...]) -> Piece:
@@ -189,7 +195,9 @@ def _piece(workspace: Workspace, batch: tuple[Constraint, ...]) -> Piece:
 def compiled_rows(workspace: Workspace, batch: tuple[Constraint, ...]) -> Relation:
     def compute() -> Relation:
         evaluator = Evaluator(workspace, symbolic=True)
-        if len(batch) == 1:
+        if (table := _sort_of(batch[0])[1]) is not None:
+            relation = table.relation(list(map(attrgetter("row"), batch)))
+        elif len(batch) == 1:
             with workspace.about(batch[0]):
                 relation = compile_constraint(evaluator, batch[0])
                 check_size(entry_count(relation.body))
@@ -210,6 +218,8 @@ def compiled_rows(workspace: Workspace, batch: tuple[Constraint, ...]) -> Relati
 
 def objective_row(workspace: Workspace, goal: Objective, position: int = 0) -> Linear:
     def compute() -> Linear:
+        if type(goal) is TabulatedObjective:
+            return goal.compiled()
         element = Reference(goal, tuple(map(Constant, workspace.index(goal).key(position))))
         with workspace.about(goal):
             body = Linear.lift(Evaluator(workspace, symbolic=True).quantity(element, Frame()), ())

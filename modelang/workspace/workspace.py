@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import groupby, islice, repeat
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -74,6 +76,17 @@ class Workspace(Data):
             self.problem.variables[declaration] = None
         else:
             self.include(declaration)
+
+    def declare_all(self, declarations: Sequence[Declaration]) -> None:
+        """Many at once, whose names the caller has made sure are new and distinct."""
+        self.declarations.update(zip(map(attrgetter("name"), declarations), declarations, strict=True))
+        for kind, run in groupby(declarations, type):
+            if issubclass(kind, Variable | Constraint):
+                own: dict[Any, None] = self.problem.variables if kind is Variable else self.problem.constraints
+                own.update(zip(run, repeat(None)))
+            else:
+                for declaration in run:
+                    self.include(declaration)
 
     # Problems
 

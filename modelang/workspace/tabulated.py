@@ -1,0 +1,158 @@
+"""Rows that came as a sparse matrix, as those of an MPS file do.
+
+Each is a declaration like any other. But it compiles straight from the matrix, and its tree is built only for
+whoever asks for its `body`, such as a printer.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from modelang.algebra import nodes
+from modelang.algebra.declarations import Constraint, Objective, Variable
+from modelang.algebra.nodes import SCALAR, Constant, Node, Reference
+from modelang.algebra.rerolling import Picked
+from modelang.algebra.source import Position
+from modelang.compiler import linear
+from modelang.compiler.columns import runs, stable_order
+from modelang.compiler.linear import Linear
+from modelang.compiler.matrix import Floats, Integers
+from modelang.compiler.relations import Relation
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """Terms of one degree, by rows. Term k is `factors[k]` times the product of the variables `columns[k]`."""
+
+    starts: Integers
+    """The first term of each row, and then the number of terms."""
+    factors: Floats
+    columns: Integers
+
+    @staticmethod
+    def of(rows: Integers, factors: Floats, columns: Integers, height: int) -> Terms:
+        """From terms in any order. Those of one row keep theirs."""
+        order = stable_order(rows, height)
+        starts = np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=height))])
+        return Terms(starts, factors[order], columns[order].astype(np.int32, copy=False))
+
+    def in_row(self, row: int) -> list[tuple[float, list[int]]]:
+        own = slice(self.starts[row], self.starts[row + 1])
+        return list(zip(self.factors[own].tolist(), self.columns[own].tolist(), strict=True))
+
+    def in_rows(self, rows: Integers) -> tuple[Integers, Floats, Integers]:
+        """For each term of some rows: the place of its row among these, its factor and its variables."""
+        owners, places = runs(self.starts[rows], self.starts[rows + 1] - self.starts[rows])
+        return owners, self.factors[places], self.columns[places]
+
+
+@dataclass(frozen=True, eq=False)
+class RowTable:
+    """Row i is `lower[i] <= linear terms + products + constants[i] <= upper[i]`. All but the limits are finite."""
+
+    variables: list[Variable]
+    linear: Terms
+    products: Terms
+    constants: Floats
+    lower: Floats
+    upper: Floats
+
+    def formula(self, row: int) -> Node:
+        terms = []
+        for factor, columns in self.linear.in_row(row) + self.products.in_row(row):
+            term: Node = Reference(self.variables[columns[0]])
+            if len(columns) == 2 and columns[0] == columns[1]:
+                term = nodes.Power(term, Constant(2.0))
+            elif len(columns) == 2:
+                term = nodes.Multiply(term, Reference(self.variables[columns[1]]))
+            term = term if abs(factor) == 1 else nodes.Multiply(Constant(abs(factor)), term)
+            terms.append(term if factor >= 0 else nodes.Negate(term))
+        if self.constants[row] or not terms:
+            terms.append(Constant(float(self.constants[row])))
+        return terms[0] if len(terms) == 1 else nodes.Add(tuple(terms))
+
+    def comparison(self, row: int) -> Node:
+        """The tree of a row that has a limit."""
+        formula, lower, upper = self.formula(row), float(self.lower[row]), float(self.upper[row])
+        if lower == upper:
+            return nodes.Compare("==", formula, Constant(upper))
+        if lower == -math.inf:
+            return nodes.Compare("<=", formula, Constant(upper))
+        if upper == math.inf:
+            return nodes.Compare(">=", formula, Constant(lower))
+        return nodes.Between(Constant(lower), formula, Constant(upper))
+
+    def relation(self, rows: Sequence[int]) -> Relation:
+        """What the trees of some rows compile to."""
+        chosen = np.array(rows)
+        owners, factors, columns = self.linear.in_rows(chosen)
+        terms = self._elements(columns[:, 0]).times(factors).moved(owners) if len(owners) else []
+        owners, factors, columns = self.products.in_rows(chosen)
+        is_square = columns[:, 0] == columns[:, 1]
+        for operation, own, degree in (("square", is_square, 1), ("multiply", ~is_square, 2)):
+            if own.any():
+                arguments = [self._elements(columns[own, side]) for side in range(degree)]
+                terms += linear.elementwise(operation, arguments).times(factors[own]).moved(owners[own])
+        constants = self.constants[chosen]
+        return Relation(Linear(chosen.shape, terms), self.lower[chosen] - constants, self.upper[chosen] - constants)
+
+    def _elements(self, columns: Integers) -> Linear:
+        variables = self.variables
+        if len(columns) < len(variables):
+            # Numbering looks up every variable that is picked from.
+            used, columns = np.unique(columns, return_inverse=True)
+            variables = [variables[column] for column in used.tolist()]
+        return Linear.of(Picked(variables, Constant(0.0)), columns, 1)
+
+
+class TabulatedConstraint(Constraint):
+    __slots__ = ("row", "table")
+
+    def __init__(self, name: str, position: Position, table: RowTable, row: int) -> None:
+        self.name = name
+        self.indexing = SCALAR
+        self.position = position
+        self.table = table
+        self.row = row
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TabulatedConstraint, (self.name, self.position, self.table, self.row)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Node:
+            if name != "body":
+                raise AttributeError(name)
+            self.body = self.table.comparison(self.row)
+            return self.body
+
+
+class TabulatedObjective(Objective):
+    __slots__ = ("row", "table")
+
+    def __init__(self, name: str, position: Position, table: RowTable, row: int, maximize: bool) -> None:
+        self.name = name
+        self.indexing = SCALAR
+        self.position = position
+        self.table = table
+        self.row = row
+        self.maximize = maximize
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TabulatedObjective, (self.name, self.position, self.table, self.row, self.maximize)
+
+    def compiled(self) -> Linear:
+        return Linear((), self.table.relation([self.row]).body.terms, float(self.table.constants[self.row]))
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Node:
+            if name != "body":
+                raise AttributeError(name)
+            self.body = self.table.formula(self.row)
+            return self.body
