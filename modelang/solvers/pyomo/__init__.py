@@ -25,7 +25,10 @@ class Dialect:
     """What is known of one of Pyomo's solvers."""
 
     names: dict[str, str] = field(default_factory=dict)
-    """Its option for each of the request's `gap`, `abs_gap`, `threads` and `integrality`, where it has one."""
+    """Its option for each of the request's `gap`, `abs_gap`, `threads`, `integrality` and `time_limit`.
+
+    The last is for a solver to which some of Pyomo's interfaces do not pass their own time limit.
+    """
     defaults: dict[str, Any] = field(default_factory=dict)
     """Its options for an integer problem, in place of defaults that would end the search too soon."""
     different: dict[str, Any] = field(default_factory=dict)
@@ -37,10 +40,14 @@ class Dialect:
     is_global: bool = False
     gap_notice: str | None = None
     """The words in its log that tell a search ended by the gap from one that is complete."""
+    takes_fractions: bool = False
+    """Whether its time limit may hold a fraction of a second."""
+    interfaces: tuple[str, ...] = ()
+    """Pyomo's names to try for the solver's plain name, best first."""
 
 
 def _names(*options: str) -> dict[str, str]:
-    return dict(zip(("gap", "abs_gap", "threads", "integrality"), options, strict=False))
+    return dict(zip(("gap", "abs_gap", "threads", "integrality", "time_limit"), options, strict=False))
 
 
 _DIALECTS = {
@@ -55,16 +62,34 @@ _DIALECTS = {
         {"increment": 0},
         different={"preprocess": "off", "randomCbcSeed": 1},
         gap_notice="within gap tolerance",
+        takes_fractions=True,
     ),
     "cplex": Dialect(
-        _names("mip_tolerances_mipgap", "mip_tolerances_absmipgap", "threads", "mip_tolerances_integrality"),
+        _names(
+            "mip_tolerances_mipgap", "mip_tolerances_absmipgap", "threads", "mip_tolerances_integrality", "timelimit"
+        ),
         different={"randomseed": 1},
+        takes_fractions=True,
+        interfaces=("cplex", "cplex_direct"),
     ),
-    "gurobi": Dialect(_names("MIPGap", "MIPGapAbs", "Threads", "IntFeasTol"), different={"Seed": 1}, is_global=True),
+    "gurobi": Dialect(
+        _names("MIPGap", "MIPGapAbs", "Threads", "IntFeasTol", "TimeLimit"),
+        different={"Seed": 1},
+        is_global=True,
+        takes_fractions=True,
+        # With the Python package at hand, the plain name runs it in a way that nothing can interrupt.
+        interfaces=("gurobi_direct", "gurobi"),
+    ),
     "highs": Dialect(
-        _names("mip_rel_gap", "mip_abs_gap", "threads", "mip_feasibility_tolerance"), different={"random_seed": 1}
+        _names("mip_rel_gap", "mip_abs_gap", "threads", "mip_feasibility_tolerance"),
+        different={"random_seed": 1},
+        takes_fractions=True,
     ),
-    "xpress": Dialect(_names("miprelstop", "mipabsstop", "threads", "miptol"), different={"randomseed": 2}),
+    "xpress": Dialect(
+        _names("miprelstop", "mipabsstop", "threads", "miptol", "timelimit"),
+        different={"randomseed": 2},
+        takes_fractions=True,
+    ),
     **dict.fromkeys(("scip", "baron", "couenne", "maingo"), Dialect(is_global=True)),
 }
 _FINEST_INTEGRALITY = 1e-8

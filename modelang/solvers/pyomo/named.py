@@ -8,7 +8,8 @@ import os
 import shutil
 import signal
 import subprocess
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
 from functools import partial
 from typing import Any
 
@@ -19,12 +20,15 @@ from pyomo.common import Executable
 from pyomo.common.errors import InfeasibleConstraintException
 from pyomo.common.log import LoggingIntercept
 from pyomo.opt import SolverResults
+from pyomo.opt.solver import SystemCallSolver
+from pyomo.solvers.plugins.solvers.cplex_direct import CPLEXDirect
+from pyomo.solvers.plugins.solvers.persistent_solver import PersistentSolver
 
 from modelang.algebra.errors import ModelangError, SolverError, suggest
 from modelang.calculus.point import Point
 from modelang.compiler.instance import Instance
 from modelang.solvers.contract import USUAL_INTEGRALITY, Care, Request
-from modelang.solvers.log import log_file
+from modelang.solvers.log import Log, log_file
 from modelang.solvers.pyomo import by_name, dialect_of
 from modelang.solvers.pyomo.building import Problem, inside_pyomo
 from modelang.solvers.waiting import OverdueError, wait_for
@@ -53,6 +57,12 @@ _INTERRUPTIONS = ("user ctrl-c", "terminated by the user", "interrupted", "user 
 _LINES_OF_CAUSE = 6
 _EARLY_SECONDS = 0.3
 """Some solvers take only whole seconds. A limit is rounded up only if it would then overrun by less than this."""
+_LEAST_SECONDS = 0.01
+"""Pyomo takes a limit of zero for none."""
+_START_SETTINGS = ("warmstart", "warmstart_discrete_vars")
+"""Pyomo's newer interfaces take a start only if one of these is set in their configuration."""
+_WAYS_TO_STOP = ("terminate", "interrupt", "cancelSolve", "interruptSolve")
+"""The methods of Gurobi's, Xpress's, HiGHS's and SCIP's own models."""
 
 
 class NamedSolver:
@@ -61,19 +71,21 @@ class NamedSolver:
         if name not in pyo.SolverFactory and shutil.which(name) is None:
             known = [own for own in pyo.SolverFactory if not own.startswith("_")]
             raise SolverError(f"Pyomo knows no solver {name!r}, and no such program is on PATH.{suggest(name, known)}")
+        self._name = name
+        self._dialect = dialect_of(name)
+        interfaces = self._dialect.interfaces if name in self._dialect.interfaces else (name,)
         with inside_pyomo(), LoggingIntercept(module="pyomo"):
             # Pyomo remembers that a program was absent, though it may have been installed since.
             Executable.rehash()
-            if not pyo.SolverFactory(name).available(exception_flag=False):
-                advice = "Install it, with its program on PATH if it has one."
-                raise SolverError(f"Pyomo cannot find the solver {name!r}. {advice}")
-        self._name = name
-        self._dialect = dialect_of(name)
+            self._interface = next(filter(_is_available, interfaces), None)
+        if self._interface is None:
+            advice = "Install it, with its program on PATH if it has one."
+            raise SolverError(f"Pyomo cannot find the solver {name!r}. {advice}")
 
     def solve(self, instance: Instance, request: Request) -> Claim:
-        solver = pyo.SolverFactory(self._name)
+        solver = pyo.SolverFactory(self._interface)
         try:
-            return wait_for(partial(self._solve, solver, instance, request), request.clock, partial(_stop, solver))
+            return wait_for(partial(self._solve, solver, instance, request), request.clock, _stopper(solver))
         except (OverdueError, subprocess.TimeoutExpired):
             return Claim(Termination.time_limit)
         except InfeasibleConstraintException:
@@ -86,8 +98,16 @@ class NamedSolver:
         finest = by_name(self._name).capabilities.integrality
         return finest if request.care is not Care.usual else request.integrality or USUAL_INTEGRALITY
 
+    def _seconds(self, request: Request) -> float | None:
+        """The solver's time limit, if it is to have one."""
+        if request.clock.limit == math.inf:
+            return None
+        if self._dialect.takes_fractions:
+            return max(request.clock.left, _LEAST_SECONDS)
+        return max(math.floor(request.clock.left + _EARLY_SECONDS), 1)
+
     def _options(self, instance: Instance, request: Request) -> dict[str, Any]:
-        wishes: dict[str, Any] = {"threads": request.threads}
+        wishes: dict[str, Any] = {"threads": request.threads, "time_limit": self._seconds(request)}
         options: dict[str, Any] = {}
         if instance.integer.any() or (instance.tape and self._dialect.is_global):
             wishes |= {"gap": request.gap, "abs_gap": request.abs_gap, "integrality": self._integrality(request)}
@@ -105,6 +125,9 @@ class NamedSolver:
                 problem.model.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
             results = self._call(solver, problem, instance, request, complaints)
             termination, detail = self._termination(solver, results)
+            if termination is Termination.unknown and request.clock.left < _LEAST_SECONDS:
+                # Several of Pyomo's interfaces do not know the status with which their solver says so.
+                termination, detail = Termination.time_limit, ""
             has_point = len(results.solution) and termination not in (Termination.infeasible, Termination.unbounded)
             if not has_point:
                 return Claim(termination, detail=detail, integrality=self._integrality(request))
@@ -129,18 +152,19 @@ class NamedSolver:
     def _call(
         self, solver: Any, problem: Problem, instance: Instance, request: Request, complaints: io.StringIO
     ) -> SolverResults:
-        keywords: dict[str, Any] = {"load_solutions": False, "options": self._options(instance, request)}
-        if request.clock.limit < math.inf:
-            if request.clock.with_grace().is_up:
-                raise OverdueError
-            keywords["timelimit"] = max(math.floor(request.clock.left + _EARLY_SECONDS), 1)
-        if request.has_start and getattr(solver, "warm_start_capable", bool)():
-            keywords["warmstart"] = True
-        to_console = request.log is not None and request.log.path is None
-        with log_file(None if to_console else request.log) as log:
-            keywords |= {"tee": to_console} if log is None else {"logfile": str(log)}
+        if request.clock.with_grace().is_up:
+            raise OverdueError
+        with _logging(solver, request.log) as keywords:
             try:
-                return solver.solve(problem.model, **keywords)
+                if isinstance(solver, PersistentSolver):
+                    solver.set_instance(problem.model)
+                if request.has_start:
+                    keywords |= _ask_for_start(solver)
+                # Loading may have taken some of the time.
+                if (seconds := self._seconds(request)) is not None:
+                    keywords["timelimit"] = seconds
+                options = self._options(instance, request)
+                return solver.solve(problem.model, load_solutions=False, options=options, **keywords)
             except (InfeasibleConstraintException, subprocess.TimeoutExpired, MemoryError, ModelangError):
                 raise
             except Exception as error:  # Each solver's package has exceptions of its own.
@@ -149,7 +173,8 @@ class NamedSolver:
                 if request.clock.is_up:
                     raise OverdueError from error
                 said = os.linesep.join(complaints.getvalue().strip().splitlines()[-_LINES_OF_CAUSE:])
-                message = f"{self._name} failed, on this problem or on these options: {error}\n{said}"
+                cause = str(error) or repr(error)
+                message = f"{self._name} failed, on this problem or on these options: {cause}\n{said}"
                 raise SolverError(message.strip()) from error
 
     def _termination(self, solver: Any, results: SolverResults) -> tuple[Termination, str]:
@@ -182,6 +207,53 @@ class NamedSolver:
         return point.objective if done else None
 
 
+def _is_available(interface: str) -> bool:
+    try:
+        return bool(pyo.SolverFactory(interface).available(exception_flag=False))
+    except Exception:  # A package that is broken, or has no licence, raises exceptions of its own.
+        return False
+
+
+def _ask_for_start(solver: Any) -> dict[str, Any]:
+    """Have the solver begin at the variables' values, if it can. Gives any keywords that its `solve` needs for that."""
+    if getattr(solver, "warm_start_capable", bool)():
+        return {"warmstart": True}
+    for setting in _START_SETTINGS:
+        if setting in getattr(solver, "config", ()):
+            solver.config[setting] = True
+    return {}
+
+
+@contextmanager
+def _logging(solver: Any, log: Log | None) -> Iterator[dict[str, Any]]:
+    """The keywords that send the solver's log where it is wanted. Only a program's can be sent to a file by name."""
+    with log_file(None if log is None or log.path is None else log) as path:
+        if path is None:
+            yield {"tee": log is not None}
+        elif isinstance(solver, SystemCallSolver):
+            yield {"logfile": str(path)}
+        else:
+            with path.open("a", encoding="utf-8", buffering=1) as stream, redirect_stdout(stream):
+                yield {"tee": True}
+
+
+def _stopper(solver: Any) -> Callable[[], None]:
+    """What ends the solver's run, from another thread."""
+    if not isinstance(solver, CPLEXDirect):
+        return partial(_stop, solver)
+    # CPLEX hears only an aborter that its model was given before the run, and Pyomo makes that model as it solves.
+    aborter = solver._cplex.Aborter()
+    run = solver._apply_solver
+
+    def run_with_aborter() -> Any:
+        solver._solver_model.use_aborter(aborter)
+        return run()
+
+    solver._apply_solver = run_with_aborter
+    abort: Callable[[], None] = aborter.abort
+    return abort
+
+
 def _stop(solver: Any) -> None:
     """End the solver's program, or ask its library to stop."""
     # The arguments name files that are this run's alone.
@@ -190,6 +262,6 @@ def _stop(solver: Any) -> None:
         with suppress(psutil.Error):
             if child.cmdline()[-len(arguments) :] == arguments:
                 child.kill()
-    for method in ("terminate", "interrupt"):
+    for method in _WAYS_TO_STOP:
         with suppress(AttributeError):
             getattr(solver._solver_model, method)()
