@@ -1,8 +1,10 @@
-"""`modelang run`, `show`, `convert` and `examples`."""
+"""`modelang run`, `show`, `convert`, `examples` and `solvers`."""
 
 import json
+import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pandas as pd
 import pytest
@@ -196,3 +198,30 @@ def test_a_start_typed_by_hand_is_read_or_its_fault_named(tmp_path, monkeypatch,
     (tmp_path / "first" / "X.csv").write_text("value,I\n7,a\n")
     assert main(words) != 0
     assert "keys in front" in "".join(capsys.readouterr())
+
+
+def test_solvers_shows_what_is_installed_and_what_each_takes(capsys):
+    assert main(["solvers", "--json"]) == 0
+    document = json.loads(capsys.readouterr().out)
+    solvers = {one["name"]: one for one in document["solvers"]}
+    assert (solvers["highs"]["takes"], solvers["highs"]["default_for"]) == (["linear", "integers"], ["LP", "MILP"])
+    assert (solvers["scip"]["version"], solvers["scip"]["default_for"]) == (version("pyscipopt"), ["MINLP"])
+    assert "nonlinear (local)" in solvers["ipopt"]["takes"]
+    assert {one["name"]: one["path"] for one in document["programs"]}["glpk"] == shutil.which("glpsol")
+
+
+def test_solvers_says_how_to_install_what_is_absent(capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyscipopt", None)
+    monkeypatch.setenv("PATH", "")
+    assert main(["solvers"]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert ["scip", "no", "MINLP"] in [line.split()[:3] for line in lines]
+    assert "SCIP is not installed. Install it with: pip install pyscipopt" in lines
+    assert "glpk   not found: conda install -c conda-forge glpk" in lines
+
+
+def test_solvers_imports_no_solver():
+    code = "import sys; from modelang.cli import main; main(['solvers']); print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    libraries = "highspy casadi pyscipopt pyomo clarabel piqp ortools gurobipy xpress cplex coptpy"
+    assert not set(imported.splitlines()[-1].split()) & set(libraries.split())
