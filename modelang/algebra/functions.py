@@ -45,6 +45,19 @@ def _breakpoint_gap(left: float, right: float) -> float:
     return right - left
 
 
+def huber_loss(residual: Any, threshold: Any) -> Any:
+    """Of numbers or of arrays. It is NaN for a negative threshold."""
+    size = np.abs(residual)
+    inlier = np.minimum(size, threshold)
+    return np.where(threshold >= 0, inlier * (size - inlier / 2), np.nan)
+
+
+def _huber(residual: float, threshold: float) -> float:
+    if threshold < 0:
+        raise ValueError
+    return float(huber_loss(residual, threshold))
+
+
 SMOOTH = ("exp", "log", "log10", "sqrt", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh")
 
 FUNCTIONS: dict[str, Function] = {
@@ -52,6 +65,7 @@ FUNCTIONS: dict[str, Function] = {
     "abs": Function(abs, np.abs, "abs"),
     "min": Function(lambda *values: min(values), lambda *values: reduce(np.minimum, values), "min"),
     "max": Function(lambda *values: max(values), lambda *values: reduce(np.maximum, values), "max"),
+    "huber": Function(_huber, huber_loss, "huber"),
     "floor": Function(math.floor, np.floor),
     "ceil": Function(math.ceil, np.ceil),
     "round": Function(lambda value, digits=0: round(value, int(digits))),

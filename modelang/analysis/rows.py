@@ -127,9 +127,9 @@ class _Writer:
             return f"{self._factor(first, output)}**2"
         if operation in _INFIX:
             return _INFIX[operation].join(self._factor(argument, output) for argument in step.arguments)
-        inner = self.total(*self._argument(first, output))
         if operation != "implies":
-            return f"{operation}({inner})"
+            return f"{operation}({', '.join(self.total(*self._argument(own, output)) for own in step.arguments)})"
+        inner = self.total(*self._argument(first, output))
         (columns, values), constant = self._argument(step.arguments[1], output)
         if (values < 0).all():
             return f"implies({inner}, {self.total((columns, -values))} >= {number_text(constant)})"

@@ -13,6 +13,8 @@ from enum import Enum, auto
 import numpy as np
 
 from modelang.algebra.errors import ModelError
+from modelang.algebra.functions import huber_loss
+from modelang.calculus.cones import CONES
 from modelang.compiler import affine
 from modelang.compiler.matrix import Affine, Booleans, Floats, Integers
 from modelang.compiler.tape import SEGMENT_REDUCERS, Step
@@ -306,6 +308,44 @@ class AllDifferent(Operation):
         return np.array([(np.diff(np.sort(terms, axis=0), axis=0) == 0).sum(axis=0) for terms in segments], float)
 
 
+class Huber(Operation):
+    """A residual r and a constant threshold k: `r ** 2 / 2` while `abs(r) <= k`, and straight beyond."""
+
+    def value(self, step: Step, arguments: list[Floats]) -> Floats:
+        losses: Floats = huber_loss(*arguments)
+        return losses
+
+    def slopes(self, step: Step, arguments: list[Floats]) -> list[Floats]:
+        residuals, thresholds = arguments
+        return [np.clip(residuals, -thresholds, thresholds), np.maximum(np.abs(residuals) - thresholds, 0.0)]
+
+    def image(self, step: Step, ranges: list[Interval]) -> Interval:
+        (low, high), (thresholds, _) = ranges
+        return huber_loss(np.clip(0.0, low, high), thresholds), huber_loss(np.maximum(-low, high), thresholds)
+
+    def monotonicity(self, step: Step, place: int, ranges: Ranges) -> tuple[Booleans | bool, Booleans | bool]:
+        return (_lies_in(_POSITIVE, ranges), _lies_in(_NEGATIVE, ranges)) if place == 0 else (True, False)
+
+    def curvature(self, step: Step, ranges: Ranges) -> tuple[Booleans | bool, Booleans | bool]:
+        return is_constant(step.arguments[1]), False
+
+
+class InCone(Operation):
+    """How far each segment is outside one of the cones of `calculus.cones`."""
+
+    kind = Kind.constraint
+    noun = "a cone"
+
+    def value(self, step: Step, arguments: list[Floats]) -> Floats:
+        return CONES[step.operation].excess(step, arguments[0])
+
+    def slopes(self, step: Step, arguments: list[Floats]) -> list[Floats]:
+        return [CONES[step.operation].derivatives(step, arguments[0]).gradient, *map(np.zeros_like, arguments[1:])]
+
+    def curvature(self, step: Step, ranges: Ranges) -> tuple[Booleans | bool, Booleans | bool]:
+        return True, False
+
+
 OPERATIONS: dict[str, Operation] = {
     "square": Elementary(
         np.square, lambda x: 2 * x, _POSITIVE, _NEGATIVE, convex=_ALL, noun="a square", has_own_scale=False
@@ -347,6 +387,8 @@ OPERATIONS: dict[str, Operation] = {
     "logsumexp": LogSumExp(),
     "implies": Implies(),
     "alldiff": AllDifferent(),
+    "huber": Huber(),
+    **dict.fromkeys(CONES, InCone()),
 }
 
 SMOOTH = frozenset(name for name, operation in OPERATIONS.items() if operation.kind is Kind.smooth)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import numbers
 from collections.abc import Callable, Iterable, Mapping
 from itertools import pairwise
 from typing import Any, Literal
@@ -21,15 +23,18 @@ def _term(item: Any) -> Formula:
     return formula
 
 
-def _aggregate(operator: Literal["sum", "prod", "min", "max"], terms: Any) -> Formula:
+def _aggregate(
+    operator: Literal["sum", "prod", "min", "max"], terms: Any, each: Callable[[Any], Formula] = _term, name: str = ""
+) -> Formula:
+    """`each` makes the formula that counts for one of the terms. `name` is the caller's, if not the operator's."""
     if isinstance(terms, Handle) and terms.declaration.indexing.clauses:
         indexing = terms.declaration.indexing
-        element = nodes.Reference(terms.declaration, indexing.keys)
-        return Term(nodes.Aggregate(operator, indexing, element), terms.model, terms.has_variables)
+        element = each(Term(nodes.Reference(terms.declaration, indexing.keys), terms.model, terms.has_variables))
+        return Term(nodes.Aggregate(operator, indexing, element.node), terms.model, terms.has_variables)
     if isinstance(terms, Formula | Mapping | str) or not isinstance(terms, Iterable):
-        name = operator.capitalize()
+        name = name or operator.capitalize()
         refuse(f"{name} takes a comprehension, as in {name}(X[i] for i in SET). For a dict, give its .values().")
-    found = comprehensions.drain(terms, _term)
+    found = comprehensions.drain(terms, each)
     if not found.pieces and operator in ("min", "max"):
         if not is_tracing():
             refuse(f"There is nothing to take the {operator} of: the loop is empty.")
@@ -56,6 +61,24 @@ def Min(*values: Any) -> Formula:
 def Max(*values: Any) -> Formula:
     """The greatest of a comprehension, or of several arguments."""
     return _aggregate("max", values[0] if len(values) == 1 else values)
+
+
+def norm(terms: Iterable[Any], p: float = 2) -> Formula:
+    """The p-norm of a comprehension, a list, or all the elements of an indexed variable. `p` may be `math.inf`."""
+    if not isinstance(p, numbers.Real) or isinstance(p, bool) or not p >= 1:
+        refuse("ml.norm takes its terms together and then a number p of 1 or more, as in ml.norm([X, Y], p=2).")
+    if p == 2:
+        return call("sqrt", _aggregate("sum", terms, lambda term: _term(term) ** 2, "ml.norm"))
+    if p in (1, math.inf):
+        return _aggregate("sum" if p == 1 else "max", terms, lambda term: abs(_term(term)), "ml.norm")
+    return _aggregate("sum", terms, lambda term: abs(_term(term)) ** p, "ml.norm") ** (1 / p)
+
+
+def huber(r: Any, k: Any) -> Formula:
+    """Huber's loss of a residual: `r ** 2 / 2` while `abs(r) <= k`, and `k * (abs(r) - k / 2)` beyond."""
+    if as_formula(k).has_variables:
+        refuse("The threshold k of ml.huber(r, k) is data, and cannot hold variables.")
+    return call("huber", _term(r), k)
 
 
 def between(lower: Any, body: Any, upper: Any) -> Formula:

@@ -14,7 +14,7 @@ from modelang.solvers.contract import Capabilities
 
 
 def apply(instance: Instance, capabilities: Capabilities) -> tuple[Instance, Undo]:
-    if not capabilities.is_local:
+    if not (capabilities.is_local or capabilities.needs_convexity):
         return instance, unchanged
     uses = np.abs(affine.padded(instance.cost, instance.variable_count))
     is_limited = (instance.row_lower > -np.inf) | (instance.row_upper < np.inf)

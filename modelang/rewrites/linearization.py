@@ -13,6 +13,7 @@ from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Booleans, Integers
 from modelang.compiler.tape import Step
+from modelang.rewrites.huber import without_huber
 from modelang.rewrites.kinks import lift_kinks
 from modelang.rewrites.lifting import Lifting, is_wholly_relaxed
 from modelang.rewrites.logic import lift_all_different, lift_implications
@@ -88,6 +89,9 @@ def apply(instance: Instance, capabilities: Capabilities) -> tuple[Instance, Und
     """
     if not instance.tape:
         return instance, unchanged
+    if (expanded := without_huber(instance)) is not instance:
+        lifted, undo = apply(expanded, capabilities)
+        return lifted, lambda answer: cut_to(instance)(undo(answer))
     instance = distributed(paired(instance))
     lifting = Lifting(instance)
     varying = np.ones(lifting.width)

@@ -36,7 +36,7 @@ def domains(instance: Instance) -> tuple[Matrix, Floats, Floats]:
 
 
 def apply(instance: Instance, capabilities: Capabilities) -> tuple[Instance, Undo]:
-    if not capabilities.is_local:
+    if not (capabilities.is_local or capabilities.needs_convexity):
         return instance, unchanged
     count, height = instance.variable_count, instance.row_count
     matrix, domain_lower, domain_upper = domains(instance)

@@ -42,6 +42,8 @@ class Capabilities:
 
     Its adapter refuses an instance that it cannot put in whole numbers without changing the optimum.
     """
+    needs_convexity: bool = False
+    """Whether it takes only convex problems, as a quadratic objective over linear rows and its kinds of cone."""
     runs_in_parallel: bool = False
     """Whether several solves on threads of one process gain from running side by side."""
     integrality: float = USUAL_INTEGRALITY

@@ -87,6 +87,8 @@ class Claim(Answer):
     _: KW_ONLY
     dual_ray: Floats | None = None
     """Multipliers that are meant to prove the rows infeasible. A positive one goes with a lower limit."""
+    cone_duals: Floats | None = None
+    """For the rows of the cones' arguments, step after step: vectors that are meant to lie in the dual cones."""
     integrality: float = 0.0
     """How far from whole the solver let a variable be."""
     resolution: float = 0.0

@@ -7,7 +7,8 @@ from modelang.calculus.operations import CONSTRAINTS, OPERATIONS
 from modelang.compiler import affine
 from modelang.compiler.tape import Step
 
-PAIRED = ("multiply", "divide", "power")
+PAIRED = ("multiply", "divide", "power", "huber")
+CONSTANT_SECONDS = {"power": [-2, -1, -0.5, 0.5, 1.5, 2, 3, 4], "huber": [0.1, 1, 2.5]}
 SEGMENTED = ("min", "max", "logsumexp")
 BOXES = 300
 
@@ -18,9 +19,9 @@ def sampled(name):
     rows = 2 * BOXES if name in SEGMENTED else BOXES
     ranges = [tuple(np.sort(random.uniform(-4, 4, (2, rows)), axis=0)) for _ in range(2 if name in PAIRED else 1)]
     arguments = [affine.columns(np.arange(rows)) for _ in ranges]
-    if name == "power":
-        exponents = random.choice([-2, -1, -0.5, 0.5, 1.5, 2, 3, 4], rows)
-        ranges[1], arguments[1] = (exponents, exponents), affine.constant(exponents)
+    if name in CONSTANT_SECONDS:
+        constants = random.choice(CONSTANT_SECONDS[name], rows)
+        ranges[1], arguments[1] = (constants, constants), affine.constant(constants)
     step = Step(name, tuple(arguments), rows, BOXES, 2 * np.arange(BOXES + 1) if name in SEGMENTED else None)
     if (domain := OPERATIONS[name].domain(step)) is not None:
         low, high = (np.clip(side, domain[0] + 0.01, domain[1] - 0.01) for side in ranges[0])

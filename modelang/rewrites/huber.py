@@ -1,0 +1,75 @@
+"""Huber's loss, as a square and an absolute value.
+
+Where the loss of r is only pressed down, it is the least of `u ** 2 / 2 + k |r - u|` over a new variable u, which keeps
+a convex problem a QP. Elsewhere u is written out, as r clipped to the range from -k to k.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from modelang.calculus.operations import term_error, term_name
+from modelang.calculus.polarity import Polarity
+from modelang.compiler import affine
+from modelang.compiler.instance import Instance
+from modelang.compiler.matrix import Affine
+from modelang.compiler.reshaping import pruned, with_step_replaced, with_variables
+from modelang.compiler.tape import Step
+
+
+def without_huber(instance: Instance) -> Instance:
+    """With the same optimum. Any new variables follow the instance's own."""
+    places = [place for place, step in enumerate(instance.tape) if step.operation == "huber"]
+    if not places:
+        return instance
+    pressed_up = Polarity(instance).up
+    needs_value = [pressed_up[step.columns].any() for step in instance.tape]
+    for place in reversed(places):
+        _refuse_negative_threshold(instance.tape[place])
+        instance = _clipped(instance, place) if needs_value[place] else _split(instance, place)
+    return pruned(instance)
+
+
+def _refuse_negative_threshold(step: Step) -> None:
+    thresholds = step.arguments[1].constant
+    if (thresholds < 0).any():
+        output = int(thresholds.argmin())
+        message = f"The threshold of {term_name(step, output)} is {thresholds[output]:g}, and cannot be negative."
+        raise term_error(step, message, output)
+
+
+def _split(instance: Instance, place: int) -> Instance:
+    old = instance.tape[place]
+    name = "huber" if old.owner is None else f"{old.owner.name}_huber"
+    inliers = affine.columns(instance.variable_count + np.arange(old.size))
+    free = np.full(old.size, np.inf)
+    wider = with_variables(instance, name, -free, free, np.zeros(old.size))
+    return _as_parts(wider, wider.tape[place], [], inliers)
+
+
+def _clipped(instance: Instance, place: int) -> Instance:
+    step = instance.tape[place]
+    residuals, thresholds = step.arguments
+    in_pairs = np.arange(2 * step.size).reshape(2, -1).T.ravel()
+    segments = 2 * np.arange(step.size + 1)
+
+    def extreme(operation: str, one: Affine, other: Affine, first: int) -> Step:
+        pairs = affine.take(affine.stack([one, other]), in_pairs)
+        return replace(step, operation=operation, arguments=(pairs,), first=first, segments=segments)
+
+    capped = extreme("min", residuals, thresholds, step.first)
+    clipped = extreme("max", capped.outputs, affine.times(thresholds, -1.0), capped.columns.stop)
+    return _as_parts(instance, step, [capped, clipped], clipped.outputs)
+
+
+def _as_parts(instance: Instance, step: Step, earlier: list[Step], inliers: Affine) -> Instance:
+    residuals, thresholds = step.arguments
+    outputs = np.arange(step.size)
+    first = earlier[-1].columns.stop if earlier else step.first
+    squares = step.derived("square", (inliers,), first, outputs)
+    excess = affine.add(residuals, affine.times(inliers, -1.0))
+    distances = step.derived("abs", (excess,), squares.columns.stop, outputs)
+    losses = affine.add(affine.times(squares.outputs, 0.5), affine.times(distances.outputs, thresholds.constant))
+    return with_step_replaced(instance, step, [*earlier, squares, distances], losses)
