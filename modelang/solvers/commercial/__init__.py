@@ -1,5 +1,163 @@
-"""Gurobi, Xpress, CPLEX and COPT, which run only when they are named."""
+"""Gurobi, Xpress, CPLEX and COPT, which run only when they are named.
 
-from modelang.solvers.contract import Solver
+`program` reads an instance into the arrays that all four take, `adapter` conducts a run, and each solver's own module
+holds the calls on its library.
+"""
 
-SOLVERS: tuple[Solver, ...] = ()
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+
+from modelang.solvers.contract import Adapter, Capabilities, Solver
+
+_CAPABILITIES = Capabilities(
+    integers=True,
+    operations=frozenset({"square", "multiply"}),
+    constraints=frozenset({"implies", "sos1", "sos2", "second_order"}),
+    duals=True,
+    is_global=True,
+    integrality=1e-8,
+    smallest_entry=1e-12,
+    largest_entry=1e15,
+)
+
+
+def plain_name(option: object) -> str:
+    """What all the spellings of an option have in common, such as `MIPGap` and `mip_gap`."""
+    return re.sub(r"^(xprs|parameters)|[_. ]", "", str(option).lower())
+
+
+class _AnySpelling(Mapping[str, str]):
+    """A table of options in which each is found however it is spelled."""
+
+    def __init__(self, entries: Mapping[str, str]) -> None:
+        self._entries = {plain_name(option): value for option, value in entries.items()}
+
+    def __getitem__(self, option: str) -> str:
+        return self._entries[plain_name(option)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+
+@cache
+def _version(package: str) -> tuple[int, ...]:
+    """Empty if the package was installed with no record of its version."""
+    from importlib import metadata
+
+    try:
+        return tuple(map(int, re.findall(r"\d+", metadata.version(package))))
+    except metadata.PackageNotFoundError:
+        return ()
+
+
+@dataclass(frozen=True)
+class _Product:
+    name: str
+    title: str
+    package: str
+    oldest: tuple[int, ...]
+    """The first version of the package that has all the calls which the adapter makes."""
+    programs: tuple[str, ...]
+    """Those of which Pyomo needs one, if it does without the package."""
+    settings_among_options: Mapping[str, str]
+
+    @property
+    def has_package(self) -> bool:
+        return importlib.util.find_spec(self.package) is not None
+
+    def absence(self) -> str | None:
+        if not self.has_package:
+            return f"{self.title} is not installed. Install it with: pip install {self.package}"
+        if _version(self.package) < self.oldest:
+            return f"{self.package} is too old to be called directly. Renew it with: pip install -U {self.package}"
+        return None
+
+    def adapter(self) -> Adapter:
+        from modelang.solvers.commercial.adapter import Commercial
+
+        return Commercial(importlib.import_module(f"{__name__}.{self.name}").LIBRARY)
+
+    @property
+    def solver(self) -> Solver:
+        return Solver(
+            self.name,
+            self.title,
+            _CAPABILITIES,
+            self.adapter,
+            absence=self.absence,
+            package=self.package,
+            settings_among_options=_AnySpelling(self.settings_among_options),
+        )
+
+
+_PYOMOS_GAP = {"mipgap": "gap"}
+"""Pyomo adds this name to the solver's own, and a program's options should mean the same on both routes."""
+_PRODUCTS = (
+    _Product(
+        "gurobi",
+        "Gurobi",
+        "gurobipy",
+        (14,),
+        ("gurobi_cl", "gurobi.sh", "gurobi"),
+        {
+            "MIPGap": "gap",
+            "MIPGapAbs": "abs_gap",
+            "Cutoff": "cutoff",
+            "BestObjStop": "target",
+            "TimeLimit": "time_limit",
+        },
+    ),
+    _Product(
+        "xpress",
+        "Xpress",
+        "xpress",
+        (9, 9),
+        ("xpress", "amplxpress"),
+        {
+            **_PYOMOS_GAP,
+            "miprelstop": "gap",
+            "mipabsstop": "abs_gap",
+            "mipabscutoff": "cutoff",
+            "timelimit": "time_limit",
+        },
+    ),
+    _Product(
+        "cplex",
+        "CPLEX",
+        "cplex",
+        (22, 2),
+        ("cplex",),
+        {
+            **_PYOMOS_GAP,
+            "mip.tolerances.mipgap": "gap",
+            "mip.tolerances.absmipgap": "abs_gap",
+            "mip.tolerances.uppercutoff": "cutoff",
+            "mip.tolerances.lowercutoff": "cutoff",
+            "mip.limits.lowerobjstop": "target",
+            "mip.limits.upperobjstop": "target",
+            "timelimit": "time_limit",
+        },
+    ),
+    _Product(
+        "copt", "COPT", "coptpy", (9,), ("copt",), {"RelGap": "gap", "AbsGap": "abs_gap", "TimeLimit": "time_limit"}
+    ),
+)
+SOLVERS = GUROBI, XPRESS, CPLEX, COPT = tuple(product.solver for product in _PRODUCTS)
+
+
+def is_left_to_pyomo(name: str) -> bool:
+    """Whether only an older package, or only the program, of one of these solvers is installed."""
+    return any(
+        product.name == name and product.absence() and (product.has_package or any(map(shutil.which, product.programs)))
+        for product in _PRODUCTS
+    )

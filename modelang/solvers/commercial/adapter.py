@@ -1,0 +1,238 @@
+"""A commercial solver behind the contract. Each run loads its problem anew, and an LP starts from the last basis."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from modelang.algebra.errors import SolverError, suggest
+from modelang.compiler.instance import Instance
+from modelang.compiler.matrix import Integers
+from modelang.solvers.commercial import plain_name
+from modelang.solvers.commercial.library import CTRL_C, STOPPED, Cause, Library, Wishes
+from modelang.solvers.commercial.program import Program
+from modelang.solvers.contract import USUAL_INTEGRALITY, Care, Request
+from modelang.solvers.waiting import OverdueError, on_a_joined_thread, wait_for
+from modelang.verdict.answers import Claim, Termination
+
+_TIGHT_TOLERANCE = 1e-9
+"""The finest that all four solvers accept for rows and reduced costs."""
+_TIGHT_CONVERGENCE = 1e-10
+_NO_VALUE = 1e20
+"""A search that has no solution or no bound yet reports one of at least this size."""
+_BAD_VALUE = (TypeError, ValueError, AttributeError, OverflowError)
+"""What the libraries raise for a bad option, beside their own exceptions."""
+_ADVICE = {
+    Cause.size: (
+        "The model is too large for the free edition of {title}, which is the one that is licensed here. "
+        "Install a full licence, or leave solver= out to use a solver that has no limit."
+    ),
+    Cause.licence: "{title} has no valid licence. Install one, or leave solver= out to use a solver that needs none.",
+    Cause.not_convex: "{title} cannot take this model, which is not convex. Leave solver= out to use one that can.",
+    None: "{title} failed, on this problem or on these options.",
+}
+
+Basis = tuple[Integers, Integers]
+
+
+class Commercial:
+    def __init__(self, library: type[Library]) -> None:
+        self._library = library
+        self._bases: dict[tuple[int, str], Basis] = {}
+        """The last LP's, under its number of columns and the senses of its rows."""
+
+    def solve(self, instance: Instance, request: Request) -> Claim:
+        program = Program(instance)
+        shape = program.count, program.rows.senses
+        is_warm = program.is_lp and request.care is not Care.different
+        run = _Run(self._library, program, request, self._bases.get(shape) if is_warm else None)
+        try:
+            claim = wait_for(run.job, request.clock, run.stop, run.describe, on_a_joined_thread)
+        except OverdueError:
+            return Claim(Termination.time_limit)
+        if claim.basis is not None:
+            self._bases = {shape: claim.basis}
+        return program.undo(claim)
+
+
+def _wishes(program: Program, request: Request, finest: float) -> Wishes:
+    is_tight = request.care is Care.tight
+    is_different = request.care is Care.different
+    tight = _TIGHT_TOLERANCE if is_tight else None
+    wishes = Wishes(
+        seconds=request.clock.left if request.clock.limit < math.inf else None,
+        threads=request.threads,
+        skips_presolve=not request.presolve or (is_different and not request.has_start),
+        seed=7 if is_different else None,
+        feasibility=tight,
+        optimality=tight,
+        convergence=_TIGHT_CONVERGENCE if is_tight else None,
+    )
+    if not program.is_searched:
+        return wishes
+    usual = finest if is_tight else USUAL_INTEGRALITY
+    tolerance = min(usual, request.integrality or usual)
+    return replace(
+        wishes,
+        feasibility=tolerance,
+        integrality=tolerance,
+        gap=request.gap,
+        abs_gap=request.abs_gap,
+        cutoff=request.cutoff,
+        target=request.target,
+        node_limit=request.node_limit,
+        solution_limit=request.solution_limit,
+    )
+
+
+class _Run:
+    """`job` runs on a thread of its own, and the other public methods on the caller's."""
+
+    def __init__(self, library: type[Library], program: Program, request: Request, basis: Basis | None) -> None:
+        self._program = program
+        self._request = request
+        self._basis = basis
+        self._library = library(program, self._write, self._report)
+        self._title = library.solver.title
+        self._is_optimizing = False
+        self._stopped_by: Termination | None = None
+        self._best = math.inf
+        self._bound = math.inf
+        self._solutions = 0
+
+    def job(self) -> Claim:
+        library, request = self._library, self._request
+        with CTRL_C.kept(), self._our_errors():
+            try:
+                library.open()
+                wishes = _wishes(self._program, request, library.solver.capabilities.integrality)
+                self._set_options(wishes)
+                library.load()
+                if request.has_start and self._program.is_discrete:
+                    library.set_start(self._program.start)
+                if self._basis is not None:
+                    library.set_basis(*self._basis)
+                return self._optimize(wishes)
+            finally:
+                self._is_optimizing = False
+                library.close()
+
+    def stop(self, reason: Termination = Termination.time_limit) -> None:
+        self._stopped_by = self._stopped_by or reason
+        if self._is_optimizing:
+            # The run may be closing at this very moment.
+            with suppress(*self._library.errors):
+                self._library.stop()
+
+    def describe(self) -> str:
+        shown = self._request.shown
+        if abs(self._bound) >= _NO_VALUE:
+            return self._title
+        if abs(self._best) >= _NO_VALUE:
+            return f"{self._title}  best none yet  bound {shown(self._bound):.8g}"
+        best, bound = shown(self._best), shown(self._bound)
+        gap = f"  gap {abs(1 - bound / best):.2%}" if best else ""
+        return f"{self._title}  best {best:.8g}  bound {bound:.8g}{gap}"
+
+    def _write(self, text: str) -> None:
+        if self._request.log is not None:
+            self._request.log.write(text)
+
+    def _report(self, best: float, bound: float) -> None:
+        """Keep the progress, and stop at the limits for which some solvers have no option."""
+        request = self._request
+        is_new = abs(best) < _NO_VALUE and best != self._best
+        self._solutions += is_new
+        self._best = best
+        self._bound = bound
+        if self._stopped_by is not None:
+            # A solver forgets an interruption that comes as it begins.
+            self.stop()
+        elif is_new and request.target is not None and self._program.sense * (best - request.target) <= 0:
+            self.stop(Termination.objective_limit)
+        elif is_new and self._solutions >= (request.solution_limit or math.inf):
+            self.stop(Termination.solution_limit)
+
+    def _optimize(self, wishes: Wishes) -> Claim:
+        self._is_optimizing = True
+        if self._stopped_by is not None:
+            return Claim(self._stopped_by)
+        self._library.optimize()
+        self._is_optimizing = False
+        claim = self._library.claim()
+        if claim.termination is STOPPED:
+            if self._stopped_by is None:
+                # Some solvers catch Ctrl-C themselves.
+                raise KeyboardInterrupt
+            claim = replace(claim, termination=self._stopped_by)
+        if claim.bound is not None and not abs(claim.bound) < _NO_VALUE:
+            claim = replace(claim, bound=None)
+        if wishes.integrality is None:
+            return claim
+        method = "branch and cut" if self._program.is_convex else "spatial branch and bound"
+        return replace(claim, method=method, integrality=wishes.integrality, resolution=wishes.integrality)
+
+    def _set_options(self, wishes: Wishes) -> None:
+        library = self._library
+        for name, value in library.options_for(wishes).items():
+            if value is not None:
+                library.set_option(name, value)
+        names = {plain_name(name): name for name in library.option_names()} if self._request.options else {}
+        for given, value in self._request.options.items():
+            # A solver also takes options that it does not list.
+            name = names.get(plain_name(given), given)
+            if any(self._accepts(name, reading) for reading in _readings(value)):
+                continue
+            if name in names.values():
+                raise SolverError(f"{self._title} does not accept {value!r} for its option {given!r}.")
+            raise SolverError(f"{self._title} has no option {given!r}.{suggest(given, names.values())}")
+
+    def _accepts(self, name: str, value: Any) -> bool:
+        """Set one of the user's options, if the solver will have it."""
+        refusals: tuple[type[Exception], ...] = (*self._library.errors, *_BAD_VALUE)
+        try:
+            self._library.set_option(name, self._in_solvers_units(name, value))
+        except refusals:
+            return False
+        return True
+
+    def _in_solvers_units(self, name: str, value: Any) -> Any:
+        """The user's value for an option, with the objective's scale and origin if it is measured by the objective."""
+        library, shown = self._library, self._request.shown
+        if name not in library.objective_values + library.objective_amounts:
+            return value
+        origin = shown(0.0)
+        # Over so long a step the origin loses none of the factor's digits.
+        factor = (shown(2.0**200) - origin) / 2.0**200
+        return (value - origin if name in library.objective_values else value) / factor
+
+    @contextmanager
+    def _our_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except self._library.errors as error:
+            cause = self._library.cause(error)
+            if cause is Cause.memory:
+                raise MemoryError from error
+            advice = _ADVICE[cause].format(title=self._title)
+            raise SolverError(f"{advice}\n{self._title} says: {str(error).strip()}") from error
+
+
+def _readings(value: Any) -> Iterator[Any]:
+    """What an option's value may mean. A text stands for a number, if the option takes no text."""
+    yield _plain_value(value)
+    if isinstance(value, str):
+        with suppress(ValueError):
+            yield _plain_value(float(value))
+
+
+def _plain_value(value: Any) -> Any:
+    """NumPy's numbers as Python's, and a whole float as an int, which an option of either type takes."""
+    value = value.item() if isinstance(value, np.generic) else value
+    is_whole = isinstance(value, int | float) and abs(value) < 2**31 and value % 1 == 0
+    return int(value) if is_whole else value

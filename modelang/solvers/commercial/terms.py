@@ -1,0 +1,198 @@
+"""The tape of a quadratic instance, multiplied out into terms `coefficient * x[first] * x[second]`.
+
+Some arguments first get a variable of their own, with an equation: one that holds another product, one that is so long
+that its square would be dense, and each entry of a cone. A cone is then the row `sum(v[1:] ** 2) - v[0] ** 2 <= 0` with
+`v[0] >= 0`, which is the form in which the solvers recognize it.
+
+Multiplied out, `(x - 1000) ** 2` is three terms of a million that cancel, and a solver's tolerances on those cut off
+optima. So the variables are measured from where the factors are small.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from modelang.calculus.cones import cone_steps, heads
+from modelang.calculus.intervals import implied_bounds
+from modelang.calculus.point import Point, finite
+from modelang.calculus.quadratics import QUADRATIC, Products
+from modelang.compiler import affine
+from modelang.compiler.instance import Instance
+from modelang.compiler.matrix import Affine, Booleans, Floats, Integers, Matrix
+from modelang.compiler.reshaping import columns_inside_terms, pruned, with_rows, with_step_replaced, with_variables
+from modelang.compiler.tape import Step
+
+_LONGEST_SQUARED = 30
+"""The square of a sum of more variables has some hundreds of terms, where a variable of its own costs one row."""
+_FAR = 16
+"""A variable is measured from its centre if that is so far from zero."""
+_CENTRING_STEPS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """No pair of variables comes twice, and `first <= second`."""
+
+    first: Integers
+    second: Integers
+    coefficients: Floats
+
+    def __len__(self) -> int:
+        return len(self.coefficients)
+
+    @property
+    def entries(self) -> Floats:
+        """Those of the upper triangle of the symmetric Q for which the terms add up to `x @ Q @ x`."""
+        return np.where(self.first == self.second, self.coefficients, self.coefficients / 2)
+
+    def hessian(self, count: int) -> Any:
+        """With both triangles, by columns."""
+        upper = scipy.sparse.coo_array((self.coefficients, (self.first, self.second)), (count, count))
+        return (upper + upper.T).tocsc()
+
+
+_NO_TERMS = Terms(np.zeros(0, int), np.zeros(0, int), np.zeros(0))
+
+
+class Expansion:
+    """`linear` is the instance less its quadratic terms. What has been added comes after its own variables and rows.
+
+    Its variables, and those of the terms, are measured from `centre`, which is zero for the `anchored` ones.
+    """
+
+    def __init__(self, instance: Instance, anchored: list[int]) -> None:
+        self.linear = instance
+        self.centre: Floats = np.zeros(instance.variable_count)
+        self.objective_terms = _NO_TERMS
+        self.is_quadratic_row: Booleans = np.zeros(instance.row_count, bool)
+        self.has_nested_terms = bool(instance.tape and columns_inside_terms(instance)[instance.variable_count :].any())
+        if instance.tape:
+            self._multiply_out(_with_cones_squared(_with_own_variables(instance)), anchored)
+
+    def row_terms(self, row: int) -> Terms:
+        return self._terms(row + 1)
+
+    def _terms(self, function: int) -> Terms:
+        """Function 0 is the objective, and the rows follow."""
+        entries = slice(*self._forms.indptr[function : function + 2])
+        pairs = self._forms.indices[entries]
+        return Terms(self._first[pairs], self._second[pairs], self._forms.data[entries])
+
+    def _multiply_out(self, instance: Instance, anchored: list[int]) -> None:
+        count = instance.variable_count
+        products = Products(instance)
+        functions = affine.sparse(Matrix.stack([instance.objective.matrix, instance.matrix]), instance.width)
+        weights = functions[:, products.columns].tocsr()
+        left, right = products.left[:, :count], products.right[:, :count]
+        self._first, self._second, by_pair = _outer_products(left, right)
+        self._forms = weights @ by_pair
+        self._forms.eliminate_zeros()
+        self.centre = centre = _centre(instance, products)
+        centre[anchored] = 0.0
+        left_constant = products.left_constant + left @ centre
+        right_constant = products.right_constant + right @ centre
+        slopes = left.multiply(right_constant[:, None]) + right.multiply(left_constant[:, None])
+        linear = (functions[:, :count] + weights @ slopes).tocsr()
+        constants = functions[:, :count] @ centre + weights @ (left_constant * right_constant)
+        self.linear = replace(
+            instance,
+            lower=instance.lower - centre,
+            upper=instance.upper - centre,
+            start=instance.start - centre,
+            tape=(),
+            objective=Affine(Matrix.of(linear[:1]), instance.objective.constant + constants[0]),
+            matrix=Matrix.of(linear[1:]),
+            row_lower=instance.row_lower - constants[1:],
+            row_upper=instance.row_upper - constants[1:],
+        )
+        self.objective_terms = self._terms(0)
+        self.is_quadratic_row = np.diff(self._forms.indptr)[1:] > 0
+
+
+def _centre(instance: Instance, products: Products) -> Floats:
+    """A whole point within the bounds, near that at which the sum of the squares of the factors is least."""
+    count = instance.variable_count
+    factors = scipy.sparse.vstack([products.left, products.right], "csc")[:, :count]
+    constants = np.append(products.left_constant, products.right_constant)
+    least = np.zeros(count)
+    if constants.any():
+        from scipy.sparse.linalg import lsqr
+
+        least = lsqr(factors, -constants, iter_lim=_CENTRING_STEPS)[0]
+    lower, upper = (side[:count] for side in implied_bounds(instance))
+    centre = np.round(np.clip(least, lower, upper))
+    return np.where(np.isfinite(centre) & (np.abs(centre) >= _FAR) & (np.diff(factors.indptr) > 0), centre, 0.0)
+
+
+def _outer_products(left: Any, right: Any) -> tuple[Integers, Integers, Any]:
+    """The pairs of columns that meet in some `outer(left[k], right[k])`, and the matrix of each k's weight on each."""
+    height, count = left.shape
+    widths = np.diff(right.indptr).astype(np.int64)
+    sizes = np.diff(left.indptr) * widths
+    ends = np.append(0, np.cumsum(sizes))
+    product = np.repeat(np.arange(height), sizes)
+    in_left, in_right = np.divmod(np.arange(ends[-1]) - ends[product], widths[product])
+    in_left += left.indptr[product]
+    in_right += right.indptr[product]
+    one, other = left.indices[in_left].astype(np.int64), right.indices[in_right]
+    keys, pair = np.unique(np.minimum(one, other) * count + np.maximum(one, other), return_inverse=True)
+    by_pair = scipy.sparse.csr_array((left.data[in_left] * right.data[in_right], pair, ends), (height, len(keys)))
+    return keys // count, keys % count, by_pair
+
+
+def _needs_variable(step: Step, argument: Affine, count: int) -> Booleans:
+    if step.operation not in QUADRATIC:
+        return np.ones(len(argument), bool)
+    entries = argument.matrix.csc
+    is_nested = np.bincount(entries[:, count:].indices, minlength=len(argument)) > 0
+    is_long = np.bincount(entries.indices, minlength=len(argument)) > _LONGEST_SQUARED
+    # A long factor of a product stays, since only the sum of such products may be convex.
+    needs: Booleans = is_nested | is_long & (step.operation == "square")
+    return needs
+
+
+def _with_own_variables(instance: Instance) -> Instance:
+    count = instance.variable_count
+    marks = [[_needs_variable(step, argument, count) for argument in step.arguments] for step in instance.tape]
+    chosen = np.concatenate([mark for own in marks for mark in own])
+    if not chosen.any():
+        return instance
+    lower = np.concatenate([_least_values(step) for step in instance.tape for _ in step.arguments])[chosen]
+    point = Point(instance, np.clip(instance.start, instance.lower, instance.upper))
+    start = finite(np.concatenate([values for own in point.arguments for values in own])[chosen])
+    wider = with_variables(instance, "argument", lower, np.full(len(lower), np.inf), start)
+    tape: list[Step] = []
+    equations: list[Affine] = []
+    for step, own in zip(wider.tape, marks, strict=True):
+        arguments = []
+        for argument, mark in zip(step.arguments, own, strict=True):
+            variables = affine.columns(count + np.arange(mark.sum()))
+            count += len(variables)
+            equations.append(affine.add(affine.where(argument, mark), affine.times(variables, -1.0)))
+            placed = affine.segment_sums(variables, np.flatnonzero(mark), len(mark))
+            arguments.append(affine.add(affine.times(argument, (~mark).astype(float)), placed))
+        tape.append(replace(step, arguments=tuple(arguments)))
+    return with_rows(replace(wider, tape=tuple(tape)), "argument", affine.stack(equations), 0.0, 0.0)
+
+
+def _least_values(step: Step) -> Floats:
+    """For each row of an argument: zero for the head of a cone, and no limit for any other."""
+    least = np.full(len(step.arguments[0]), -np.inf)
+    if step.operation not in QUADRATIC:
+        least[heads(step)] = 0.0
+    return least
+
+
+def _with_cones_squared(instance: Instance) -> Instance:
+    while steps := cone_steps(instance):
+        step = steps[-1]
+        squares = step.derived("square", step.arguments, step.first, step.row_outputs)
+        signs = np.ones(squares.size)
+        signs[heads(step)] = -1.0
+        forms = affine.segment_sums(affine.times(squares.outputs, signs), step.row_outputs, step.size)
+        instance = pruned(with_step_replaced(instance, step, [squares], forms))
+    return instance
