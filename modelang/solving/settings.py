@@ -100,6 +100,14 @@ def validated(settings: Settings) -> Settings:
     )
 
 
+def _as_number(value: Any) -> Any:
+    """Solvers take a number that is written as text."""
+    try:
+        return float(value) if isinstance(value, str) else value
+    except ValueError:
+        return value
+
+
 def with_options_read(settings: Settings, solver: Solver) -> Settings:
     """With the solver's own options for gaps, objective values and limits as the settings that say the same.
 
@@ -107,8 +115,9 @@ def with_options_read(settings: Settings, solver: Solver) -> Settings:
     """
     known = solver.settings_among_options or {}
     options = settings.options or {}
-    read = {own: known[own] for own, value in options.items() if own in known and _is_valid(known[own], value)}
+    given = {own: _as_number(value) for own, value in options.items() if own in known}
+    read = {own: value for own, value in given.items() if _is_valid(known[own], value)}
     if not read:
         return settings
-    values = {name: options[own] for own, name in read.items()}
+    values = {known[own]: value for own, value in read.items()}
     return replace(settings, options={own: value for own, value in options.items() if own not in read}, **values)
