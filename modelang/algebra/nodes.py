@@ -289,6 +289,21 @@ class AllDifferent(Node):
     parts: tuple[tuple[Indexing, Node], ...]
 
 
+@dataclass(slots=True, eq=False)
+class Terms(Node):
+    """The expressions that the parts enumerate, in order. A loop that gives several in each pass holds a `Terms`."""
+
+    parts: tuple[tuple[Indexing, Node], ...]
+
+
+@dataclass(slots=True, eq=False)
+class OrderedSet(Node):
+    """All the terms are zero but for one ("sos1"), or but for two neighbours ("sos2")."""
+
+    kind: Literal["sos1", "sos2"]
+    terms: Terms
+
+
 # Bodies of families that no single formula describes
 
 

@@ -175,6 +175,7 @@ class _Filter:
         )
         part, columns = parts.restricted(loosened, np.flatnonzero(kept[_ROW]))
         linear = parts.made_linear(part)
+        solver = None
         if linear.tape:
             # A switch that the rows hold at one value needs no big-M.
             lower, upper = (side[: part.variable_count] for side in implied_bounds(part))
@@ -188,8 +189,11 @@ class _Filter:
             # A point that is found within bounds that let the terms be made linear is still a point.
             boxed = parts.made_linear(_boxed(part, instance.lower[columns], instance.upper[columns]))
             if not boxed.tape:
-                return budget.solve(boxed).values is not None or None
-        result = budget.solve(linear)
+                if budget.solve(boxed).values is not None:
+                    return True
+                if (solver := parts.solver_without_big_ms(linear)) is None:
+                    return None
+        result = budget.solve(linear, solver=solver)
         return False if result.status == Status.infeasible else result.values is not None or None
 
 

@@ -18,6 +18,7 @@ from modelang.compiler.reshaping import (
     without_objective,
 )
 from modelang.rewrites.linearization import GLOBAL, linearized
+from modelang.solvers import registry
 from modelang.solvers.clock import Clock
 from modelang.solving.session import Session
 from modelang.solving.settings import Settings
@@ -31,12 +32,12 @@ class Budget(Clock):
     def share(self, fraction: float) -> Budget:
         return Budget(self.left * fraction)
 
-    def solve(self, instance: Instance, session: Session | None = None) -> Result:
+    def solve(self, instance: Instance, session: Session | None = None, solver: str | None = None) -> Result:
         """A refusal of these numbers is no error of the user's, so it is an outcome like any other."""
         if self.is_up:
             return Result(Status.no_solution, Termination.time_limit)
         try:
-            return solve(instance, Settings(), session, self)
+            return solve(instance, Settings(solver=solver), session, self)
         except ModelangError as error:
             return Result(Status.no_solution, Termination.error, detail=error.message)
 
@@ -61,6 +62,12 @@ def restricted(instance: Instance, rows: Integers) -> tuple[Instance, Integers]:
     part = replace(without_objective(with_only_rows(instance, rows)), variables=(), goal=None, started=None)
     used = columns_in_use(part)
     return with_columns(part, used), np.flatnonzero(used[: instance.variable_count])
+
+
+def solver_without_big_ms(instance: Instance) -> str | None:
+    """A general solver that is installed and takes all of the tape as constraints, for which it needs no bounds."""
+    able = (solver for solver in registry.GENERAL if solver.capabilities.is_linear(instance))
+    return next((solver.name for solver in able if solver.absence() is None), None)
 
 
 def made_linear(instance: Instance) -> Instance:

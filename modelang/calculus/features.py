@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from modelang.calculus.operations import LOGICAL
 from modelang.calculus.point import whole_bounds
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
@@ -23,8 +24,8 @@ class Features:
     @property
     def problem_class(self) -> str:
         """LP, MILP, QP, NLP or MINLP."""
-        if self.has_integers:
-            return "MINLP" if self.operations else "MILP"
+        if self.has_integers or self.operations & LOGICAL:
+            return "MINLP" if self.operations - LOGICAL else "MILP"
         if not self.operations:
             return "LP"
         return "QP" if self.is_quadratic else "NLP"

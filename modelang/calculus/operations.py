@@ -308,6 +308,49 @@ class AllDifferent(Operation):
         return np.array([(np.diff(np.sort(terms, axis=0), axis=0) == 0).sum(axis=0) for terms in segments], float)
 
 
+@dataclass
+class OrderedSet(Operation):
+    """A special ordered set. A *window* is `width` neighbouring terms, and all the terms outside one window are zero.
+
+    The output is the total size of the terms outside the *best* window, which is the first that holds the most.
+    """
+
+    width: int
+    kind = Kind.constraint
+
+    def best_windows(self, step: Step, terms: Floats) -> Integers:
+        """For each set, the row at which its best window begins."""
+        assert step.segments is not None
+        sizes = np.nan_to_num(np.abs(terms))
+        held = sizes.copy()
+        for shift in range(1, self.width):
+            rows = np.flatnonzero(step.row_outputs[shift:] == step.row_outputs[:-shift])
+            held[rows] += sizes[rows + shift]
+        is_best = held == step.spread(np.maximum.reduceat(held, step.segments[:-1]))
+        firsts: Integers = np.minimum.reduceat(np.where(is_best, _row_numbers(terms), len(terms)), step.segments[:-1])
+        return firsts
+
+    def is_outside(self, step: Step, terms: Floats) -> Booleans:
+        """Marks the terms that are outside their set's best window."""
+        places = _row_numbers(terms) - self.best_windows(step, terms)[step.row_outputs]
+        return (places < 0) | (places >= self.width)
+
+    def value(self, step: Step, arguments: list[Floats]) -> Floats:
+        return step.gather(np.abs(arguments[0]) * self.is_outside(step, arguments[0]))
+
+    def slopes(self, step: Step, arguments: list[Floats]) -> list[Floats]:
+        return [np.sign(arguments[0]) * self.is_outside(step, arguments[0])]
+
+
+def _row_numbers(array: Floats) -> Integers:
+    """The number of each entry's row. An array has a second axis where many points are evaluated at once."""
+    numbers: Integers = np.indices(array.shape)[0]
+    return numbers
+
+
+ORDERED_SETS = {"sos1": OrderedSet(1), "sos2": OrderedSet(2)}
+
+
 class Huber(Operation):
     """A residual r and a constant threshold k: `r ** 2 / 2` while `abs(r) <= k`, and straight beyond."""
 
@@ -387,6 +430,7 @@ OPERATIONS: dict[str, Operation] = {
     "logsumexp": LogSumExp(),
     "implies": Implies(),
     "alldiff": AllDifferent(),
+    **ORDERED_SETS,
     "huber": Huber(),
     **dict.fromkeys(CONES, InCone()),
 }
@@ -394,6 +438,8 @@ OPERATIONS: dict[str, Operation] = {
 SMOOTH = frozenset(name for name, operation in OPERATIONS.items() if operation.kind is Kind.smooth)
 NONSMOOTH = frozenset(name for name, operation in OPERATIONS.items() if operation.kind is Kind.nonsmooth)
 CONSTRAINTS = frozenset(name for name, operation in OPERATIONS.items() if operation.kind is Kind.constraint)
+LOGICAL = frozenset({"implies", "alldiff", *ORDERED_SETS})
+"""The structured constraints that are a choice among linear rows, as binaries would state it."""
 
 
 def pieces(step: Step) -> tuple[float, Affine, Integers]:

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from modelang.calculus.intervals import HUGE
-from modelang.calculus.operations import OPERATIONS
+from modelang.calculus.operations import OPERATIONS, ORDERED_SETS
 from modelang.calculus.point import Point, add_transposed, finite
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
@@ -135,6 +135,9 @@ def grains(instance: Instance) -> Grains:
         if step.operation in ("square", "multiply"):
             factors = [_largest_terms(argument.matrix, by_column) for argument in step.arguments]
             by_column[step.columns] = factors[0] * factors[-1]
+        elif step.operation in ORDERED_SETS:
+            terms = _largest_terms(step.arguments[0].matrix, by_column)
+            by_column[step.columns] = least_of_each(step.row_outputs, np.where(terms > 0, terms, 1.0), step.size)
     by_row = from_columns(by_column)
     is_residue = amounts < _RESIDUE * finite(by_row)
     by_row = np.where(is_residue, by_row, np.minimum(by_row, amounts))[: instance.row_count]

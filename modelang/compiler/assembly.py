@@ -18,7 +18,7 @@ from modelang.compiler.linear import Atom, Linear, Term
 from modelang.compiler.matrix import Affine, Block, Floats, Matrix
 from modelang.compiler.tape import Step
 
-_OWN_ROW = ("implies", "alldiff")
+_OWN_ROW = ("implies", "alldiff", "sos1", "sos2")
 """Operations whose outputs are bounded by one row that belongs to them alone, so two of them are never one step."""
 _Argument = tuple[list[Block], Floats]
 """The blocks and the constant of an affine map whose width is not known yet."""

@@ -14,6 +14,7 @@ from modelang.algebra.declarations import Constraint, Variable
 from modelang.algebra.errors import ModelError
 from modelang.algebra.nodes import Compare, Node
 from modelang.algebra.rerolling import Picked, scaled_terms
+from modelang.algebra.walking import walk
 from modelang.compiler import families, linear, reductions
 from modelang.compiler.columns import Shape
 from modelang.compiler.evaluator import Evaluator
@@ -91,6 +92,8 @@ def relation(evaluator: Evaluator, node: Node, frame: Frame) -> Relation:
         case nodes.Implies(switch, then, otherwise):
             on = evaluator.quantity(switch, frame)
             _check_switch(on)
+            if any(type(part) is nodes.OrderedSet for part in walk(node)):
+                raise ModelError("A special ordered set cannot stand under a condition. Give it its own constraint.")
             arms = [(on, then)]
             if otherwise is not None:
                 arms.append((linear.add([1.0, Linear.lift(on, frame.shape).times(-1.0)]), otherwise))
@@ -99,7 +102,12 @@ def relation(evaluator: Evaluator, node: Node, frame: Frame) -> Relation:
             ]
             return Relation(linear.add(outputs).broadcast(frame.shape), -math.inf, 0.0)
         case nodes.AllDifferent(parts):
-            return Relation(_repeats(evaluator, parts, frame), -math.inf, 0.0)
+            terms, counts = _listed(evaluator, parts, frame)
+            if not _is_whole(terms):
+                raise ModelError("alldiff needs integer variables. Declare them as integers, with bounds.")
+            return _structured("alldiff", terms, counts, frame)
+        case nodes.OrderedSet(kind, nodes.Terms(parts)):
+            return _structured(kind, *_listed(evaluator, parts, frame), frame)
     raise ModelError("A constraint needs a relation: two sides with <=, >= or == between them.")
 
 
@@ -158,15 +166,25 @@ def _excess(held: Relation) -> Linear:
     return linear.elementwise("max", sides) if len(sides) == 2 else sides[0] if sides else Linear(held.body.shape, [])
 
 
-def _repeats(evaluator: Evaluator, parts: Sequence[tuple[nodes.Indexing, Node]], frame: Frame) -> Linear:
-    frames = [(body, evaluator.passes(indexing, frame)) for indexing, body in parts]
-    frames = [(body, inner) for body, inner in frames if inner.size]
-    if not frames:
-        return Linear(frame.shape, [])
-    values, counts = reductions.in_segments(
-        [(evaluator.quantity(body, inner), inner.parents()) for body, inner in frames], frame.size
-    )
-    argument = Linear.lift(values, (int(counts.sum()),))
-    if not _is_whole(argument):
-        raise ModelError("alldiff needs integer variables. Declare them as integers, with bounds.")
-    return linear.segmented("alldiff", argument, counts, frame.shape)
+def _listed(
+    evaluator: Evaluator, parts: Sequence[tuple[nodes.Indexing, Node]], frame: Frame
+) -> tuple[Linear, Integers]:
+    """The terms that the parts enumerate, in order, for one row of the frame after another; and each row's count."""
+    found: list[tuple[Any, Integers]] = []
+    for indexing, body in parts:
+        inner = evaluator.passes(indexing, frame)
+        if inner.size and type(body) is nodes.Terms:
+            terms, counts = _listed(evaluator, body.parts, inner)
+            found.append((terms, np.repeat(inner.parents().ravel(), counts)))
+        elif inner.size:
+            found.append((evaluator.quantity(body, inner), inner.parents()))
+    if not any(owners.size for _, owners in found):
+        return Linear((0,), []), np.zeros(frame.size, int)
+    values, counts = reductions.in_segments(found, frame.size)
+    return Linear.lift(values, (int(counts.sum()),)), counts
+
+
+def _structured(kind: str, terms: Linear, counts: Integers, frame: Frame) -> Relation:
+    """A constraint on each run of the terms, as a row that bounds its breach by zero."""
+    breach = linear.segmented(kind, terms, counts, frame.shape) if counts.any() else Linear(frame.shape, [])
+    return Relation(breach, -math.inf, 0.0)

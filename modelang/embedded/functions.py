@@ -23,18 +23,23 @@ def _term(item: Any) -> Formula:
     return formula
 
 
+def _drained(terms: Any, each: Callable[[Any], Formula], name: str) -> comprehensions.Drained:
+    """The terms of a comprehension or a collection, or all the elements of an indexed declaration."""
+    if isinstance(terms, Handle) and terms.declaration.indexing.clauses:
+        indexing = terms.declaration.indexing
+        element = each(Term(nodes.Reference(terms.declaration, indexing.keys), terms.model, terms.has_variables))
+        piece = pieces.Piece(clauses=indexing.clauses, body=element.node)
+        return comprehensions.Drained([piece], terms.model, terms.has_variables, arity=0, names=[])
+    if isinstance(terms, Formula | Mapping | str) or not isinstance(terms, Iterable):
+        refuse(f"{name} takes a comprehension, as in {name}(X[i] for i in SET). For a dict, give its .values().")
+    return comprehensions.drain(terms, each)
+
+
 def _aggregate(
     operator: Literal["sum", "prod", "min", "max"], terms: Any, each: Callable[[Any], Formula] = _term, name: str = ""
 ) -> Formula:
     """`each` makes the formula that counts for one of the terms. `name` is the caller's, if not the operator's."""
-    if isinstance(terms, Handle) and terms.declaration.indexing.clauses:
-        indexing = terms.declaration.indexing
-        element = each(Term(nodes.Reference(terms.declaration, indexing.keys), terms.model, terms.has_variables))
-        return Term(nodes.Aggregate(operator, indexing, element.node), terms.model, terms.has_variables)
-    if isinstance(terms, Formula | Mapping | str) or not isinstance(terms, Iterable):
-        name = name or operator.capitalize()
-        refuse(f"{name} takes a comprehension, as in {name}(X[i] for i in SET). For a dict, give its .values().")
-    found = comprehensions.drain(terms, each)
+    found = _drained(terms, each, name or operator.capitalize())
     if not found.pieces and operator in ("min", "max"):
         if not is_tracing():
             refuse(f"There is nothing to take the {operator} of: the loop is empty.")
@@ -105,6 +110,29 @@ def implies(condition: Any, then: Any, otherwise: Any = None) -> Formula:
         switch = nodes.Add((nodes.Constant(1.0), nodes.Negate(switch)))
     arms = [as_relation(arm).node for arm in ([then] if otherwise is None else [then, otherwise])]
     return Condition(nodes.Implies(switch, *arms), condition.model, True)
+
+
+def sos1(terms: Iterable[Any]) -> Formula:
+    """The constraint that at most one of the terms is not zero: a special ordered set of type 1."""
+    return _ordered_set("sos1", terms)
+
+
+def sos2(terms: Iterable[Any]) -> Formula:
+    """The constraint that at most two of the terms are not zero, and those are neighbours in the order given."""
+    if isinstance(terms, set | frozenset):
+        refuse("The order of the terms of ml.sos2 matters, and a Python set has none. Give a list or a comprehension.")
+    return _ordered_set("sos2", terms)
+
+
+def _ordered_set(kind: Literal["sos1", "sos2"], terms: Any) -> Formula:
+    def member(item: Any) -> Formula:
+        formula = as_formula(item)
+        if type(formula) is Condition and formula.has_variables:
+            refuse(f"ml.{kind} takes quantities and not relations, as in ml.{kind}(X[i] for i in SET).")
+        return formula
+
+    found = _drained(terms, member, f"ml.{kind}")
+    return Condition(nodes.OrderedSet(kind, pieces.in_order(found.pieces)), found.model, True)
 
 
 def as_relation(item: Any) -> Formula:

@@ -170,6 +170,11 @@ def aggregated(operator: Literal["sum", "prod", "min", "max"], found: Sequence[P
     return nodes.Call(operator, tuple(parts))
 
 
+def in_order(found: Sequence[Piece]) -> nodes.Terms:
+    bodies = (piece.body if isinstance(piece.body, Node) else in_order(piece.body) for piece in found)
+    return nodes.Terms(tuple(zip((piece.indexing for piece in found), bodies, strict=True)))
+
+
 def _product(factors: Sequence[Node]) -> Node:
     half = len(factors) // 2
     return nodes.Multiply(_product(factors[:half]), _product(factors[half:])) if half else factors[0]

@@ -12,9 +12,10 @@ import pyomo.environ as pyo
 from pyomo.core.base.param import IndexedParam
 
 from modelang.algebra.declarations import Declaration, Expression, Objective, Parameter, Set
-from modelang.algebra.errors import ModelangError
+from modelang.algebra.errors import ModelangError, ModelError
 from modelang.algebra.nodes import Reference
 from modelang.analysis.parts import nonlinear_rows
+from modelang.calculus.operations import ORDERED_SETS
 from modelang.compiler.assembly import Numbering
 from modelang.compiler.atoms import label
 from modelang.compiler.evaluator import Evaluator
@@ -23,8 +24,11 @@ from modelang.compiler.instance import Instance
 from modelang.compiler.linear import Linear
 from modelang.compiler.members import Members
 from modelang.compiler.reshaping import pruned, with_only_rows
-from modelang.rewrites.linearization import GLOBAL, linearized, portable
+from modelang.compiler.tape import Step
+from modelang.rewrites.linearization import GENERAL, GLOBAL, linearized, portable
+from modelang.rewrites.sos import has_ordered_sets
 from modelang.solvers.pyomo.building import Builder, inside_pyomo
+from modelang.solvers.structured import OrderedSets, Separated
 from modelang.workspace.workspace import Workspace
 
 
@@ -32,6 +36,16 @@ def to_pyomo(workspace: Workspace, instance: Instance) -> Any:
     """The constraints hold numbers, so the parameters are immutable: Pyomo refuses a change that would do nothing."""
     with inside_pyomo():
         return _Export(workspace, instance).model
+
+
+def _exportable(instance: Instance) -> Instance:
+    """Ordered sets become rows, which every solver takes, unless they lack the bounds for that."""
+    try:
+        return portable(instance)
+    except ModelError:
+        if not has_ordered_sets(instance):
+            raise
+    return linearized(instance, replace(GENERAL, constraints=frozenset(ORDERED_SETS)))
 
 
 class _Export(Builder):
@@ -49,6 +63,9 @@ class _Export(Builder):
                     self._add_parameter(declaration)
 
         fixed, problem = self._without_fixes()
+        steps = [step for step in problem.tape if step.operation in ORDERED_SETS]
+        separated = Separated(problem)
+        problem = separated.plain
         variables = self.variables(problem, problem.variables)
         for column in fixed:
             variables[column].fix(instance.lower.item(column), skip_validation=True)
@@ -56,6 +73,8 @@ class _Export(Builder):
         columns = self.columns(problem.tape, variables, [problem.objective.matrix, problem.matrix])
         self.objective(problem, columns)
         self.constraints(problem, problem.constraints, columns)
+        for step, sets in zip(steps, separated.sets, strict=True):
+            self._add_ordered_sets(step, sets, variables)
 
         for declaration in declarations:
             with suppress(ModelangError):
@@ -64,7 +83,7 @@ class _Export(Builder):
                         self._add_other_objective(declaration)
                 elif isinstance(declaration, Expression):
                     self._add_expression(declaration)
-        if not problem.integer.any():
+        if not problem.integer.any() and not separated.sets:
             self.model.dual = _Duals(direction=pyo.Suffix.IMPORT)
         workspace.share()
 
@@ -131,9 +150,19 @@ class _Export(Builder):
                 fixed += (family.first + places).tolist()
         if fixed:
             with suppress(ModelangError):
-                return fixed, portable(replace(instance, lower=lower, upper=upper))
+                return fixed, _exportable(replace(instance, lower=lower, upper=upper))
         # Where a rewrite needs the fixed value for a bound, the variable keeps it as its bounds.
-        return fixed, portable(instance)
+        return fixed, _exportable(instance)
+
+    def _add_ordered_sets(self, step: Step, sets: OrderedSets, variables: list[Any]) -> None:
+        """Numbered from 0, in a component that is named after the constraint, such as `Pick_sos1`."""
+        members = np.split(sets.members, sets.segments[1:-1])
+
+        def rule(_model: Any, number: int) -> tuple[list[Any], list[int]]:
+            return [variables[column] for column in members[number]], list(range(1, len(members[number]) + 1))
+
+        name = sets.kind if step.owner is None else f"{step.owner.name}_{sets.kind}"
+        self.add(name, pyo.SOSConstraint(range(len(members)), rule=rule, sos=ORDERED_SETS[sets.kind].width))
 
     def _add_other_objective(self, goal: Objective) -> None:
         """Inactive. The rows that make it linear are active, as they only define variables of their own."""

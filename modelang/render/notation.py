@@ -221,9 +221,15 @@ class Notation(ABC):
                     "implies else" if otherwise else "implies", *filter(None, (_on(switch), then, otherwise))
                 )
             case nodes.AllDifferent(parts):
-                written = self.shortened(len(parts), lambda place: self._generated(*parts[place]))
-                return self.form("call", self.word("alldiff"), ", ".join(written))
+                return self.form("call", self.word("alldiff"), self._enumerated(parts))
+            case nodes.OrderedSet(kind, nodes.Terms(parts)):
+                return self.form("call", self.word(kind), self._enumerated(parts))
+            case nodes.Terms(parts):
+                return Phrase(f"({self._enumerated(parts)})")
         return None
+
+    def _enumerated(self, parts: Sequence[tuple[Indexing, Node]]) -> str:
+        return ", ".join(self.shortened(len(parts), lambda place: self._generated(*parts[place])))
 
     def _generated(self, indexing: Indexing, item: Node) -> str:
         return self.form("generate", self.indexing(indexing), item).text if indexing.clauses else self.write(item)

@@ -15,10 +15,12 @@ from matplotlib.patheffects import Normal, TickedStroke
 from matplotlib.ticker import MaxNLocator
 
 from modelang.analysis.rows import row_text
-from modelang.calculus.operations import CONSTRAINTS
+from modelang.calculus.features import features
+from modelang.calculus.operations import LOGICAL
 from modelang.compiler.matrix import Floats
 from modelang.render.figures import COLOURS, GREY, plain
 from modelang.render.plane import Plane, grid, segment
+from modelang.rewrites.sos import has_ordered_sets
 from modelang.solving.settings import Settings
 from modelang.solving.solve import solve
 from modelang.verdict.answers import Result, Status
@@ -57,7 +59,9 @@ class _Drawing:
         self.objective, self.feasible = objective.reshape(side, side), feasible.reshape(side, side)
         self.activities = activities.reshape(-1, side, side)
         # An implication means nothing between the whole values of its switch, so only points are drawn for it.
-        self.is_logical = plane.integer.any() and any(step.operation in CONSTRAINTS for step in self.instance.tape)
+        self.is_logical = (plane.integer.any() or has_ordered_sets(self.instance)) and bool(
+            features(self.instance).operations & LOGICAL
+        )
         self._centre = window.mean(axis=0) if result.values is None else result.values[plane.columns]
         self._taken = [self._centre, window[0] + _ARROW * self.size]
 

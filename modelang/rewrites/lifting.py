@@ -105,6 +105,14 @@ class Lifting:
             self._rows.append((_Addition(step, f"_{role}", outputs), vector, lower, upper))
             self.row_count += len(vector)
 
+    def finite_end(self, step: Step, outputs: Integers, vector: Affine, upper: bool) -> Floats:
+        """One end of the range of each row, which serves one of the given outputs. It is an error if one has none."""
+        end = intervals.span(vector, self.bounds)[upper]
+        if np.isinf(end).any():
+            row = int(np.argmax(np.isinf(end)))
+            raise self.missing_bound(step, int(outputs[row]), vector, row, upper)
+        return end
+
     def missing_bound(self, step: Step, output: int, vector: Affine, row: int, upper: bool) -> ModelError:
         """The error for an output that needs an upper, or a lower, bound on a row. It names a variable to blame."""
         instance = self.instance

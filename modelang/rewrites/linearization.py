@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from modelang.calculus.normal_form import paired
-from modelang.calculus.operations import NONSMOOTH, SMOOTH, term_error, term_name
+from modelang.calculus.operations import LOGICAL, NONSMOOTH, ORDERED_SETS, SMOOTH, term_error, term_name
 from modelang.calculus.point import Point, add_transposed, finite, weighted
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Booleans, Integers
+from modelang.compiler.reshaping import pruned
 from modelang.compiler.tape import Step
 from modelang.rewrites.huber import without_huber
 from modelang.rewrites.kinks import lift_kinks
@@ -19,6 +20,7 @@ from modelang.rewrites.lifting import Lifting, is_wholly_relaxed
 from modelang.rewrites.logic import lift_all_different, lift_implications
 from modelang.rewrites.products import distributed, lift_binary_products
 from modelang.rewrites.protocol import AnyAnswer, Undo, cut_to, unchanged
+from modelang.rewrites.sos import lift_ordered_sets
 from modelang.solvers.contract import Capabilities
 
 GENERAL = Capabilities(integers=True, operations=SMOOTH | NONSMOOTH)
@@ -33,6 +35,7 @@ _RULES = {
     "square": lift_binary_products,
     "implies": lift_implications,
     "alldiff": lift_all_different,
+    **dict.fromkeys(ORDERED_SETS, lift_ordered_sets),
 }
 
 
@@ -92,6 +95,9 @@ def apply(instance: Instance, capabilities: Capabilities) -> tuple[Instance, Und
     if (expanded := without_huber(instance)) is not instance:
         lifted, undo = apply(expanded, capabilities)
         return lifted, lambda answer: cut_to(instance)(undo(answer))
+    if any(step.operation in LOGICAL for step in instance.tape):
+        # The output of a row that was dropped is still on the tape, and must not be enforced.
+        instance = pruned(instance)
     instance = distributed(paired(instance))
     lifting = Lifting(instance)
     varying = np.ones(lifting.width)
@@ -99,8 +105,10 @@ def apply(instance: Instance, capabilities: Capabilities) -> tuple[Instance, Und
     has_choices = bool((lifting.whole * varying).any())
     factors: list[_FixedFactor] = []
     is_nonlinear = False
+    # A relaxation is that of the rows, so that it is the same for every solver.
+    native = capabilities.constraints if instance.relaxed is None else capabilities.constraints - LOGICAL
     for number, step in enumerate(instance.tape):
-        if step.operation in capabilities.constraints:
+        if step.operation in native:
             continue
         moves = [step.gather(affine.product(part.matrix, varying, absolute=True)) > 0 for part in step.arguments]
         # Where a smooth step stays on the tape in any case, rows for some of its outputs would only burden the solver.

@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from modelang.calculus import intervals
 from modelang.calculus.operations import term_error, term_name
 from modelang.compiler import affine
 from modelang.compiler.matrix import Affine, Booleans, Floats, Integers
@@ -20,19 +19,10 @@ from modelang.rewrites.lifting import Lifting
 _MOST_VALUES_PER_TERM = 8
 
 
-def _bounded(lifting: Lifting, step: Step, outputs: Integers, vector: Affine, upper: bool) -> Floats:
-    """One end of each row's range, which must be finite."""
-    end = intervals.span(vector, lifting.bounds)[upper]
-    if np.isinf(end).any():
-        row = int(np.argmax(np.isinf(end)))
-        raise lifting.missing_bound(step, int(outputs[row]), vector, row, upper)
-    return end
-
-
 def lift_implications(lifting: Lifting, step: Step, wanted: Booleans) -> None:
     outputs = np.flatnonzero(wanted)
     switch, excess = (affine.where(argument, wanted) for argument in step.arguments)
-    big = np.maximum(_bounded(lifting, step, outputs, excess, upper=True), 0.0)
+    big = np.maximum(lifting.finite_end(step, outputs, excess, upper=True), 0.0)
     breach = lifting.outputs(step, wanted)
     # One row may hold both branches, and the one that is switched off must not pay for the other.
     lifting.limits.append((step.first + outputs, 0.0, np.inf))
@@ -50,7 +40,7 @@ def lift_all_different(lifting: Lifting, step: Step, wanted: Booleans) -> None:
     chosen = wanted[step.row_outputs]
     terms = affine.where(step.arguments[0], chosen)
     groups = step.row_outputs[chosen]
-    low, high = (_bounded(lifting, step, groups, terms, upper) for upper in (False, True))
+    low, high = (lifting.finite_end(step, groups, terms, upper) for upper in (False, True))
     if (fractional := ~lifting.is_whole(terms) & ((low != high) | (low % 1 != 0))).any():
         output = int(groups[fractional.argmax()])
         message = f"{term_name(step, output)} has a term that can take fractional values."

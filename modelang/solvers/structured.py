@@ -5,10 +5,11 @@ Each term that is not a variable gets one, and an equation.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from modelang.calculus.operations import ORDERED_SETS
 from modelang.calculus.point import Point, finite
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
@@ -44,7 +45,7 @@ class Separated:
         for place, step in enumerate(instance.tape):
             if step.operation == "implies":
                 self._take_indicators(place)
-            elif step.operation in ("sos1", "sos2"):
+            elif step.operation in ORDERED_SETS:
                 self._take_sets(place)
         if self.indicators or self.sets:
             self.plain = pruned(self.plain)
@@ -77,6 +78,14 @@ class Separated:
     def _take_sets(self, place: int) -> None:
         step = self.plain.tape[place]
         assert step.segments is not None
+        # Any multiple of a term will do. In the units of its variables, the solver's tolerance means what theirs does.
+        rows = step.arguments[0].matrix.csr.tocoo()
+        largest = np.zeros(rows.shape[0])
+        by_size = np.argsort(np.abs(rows.data))
+        largest[rows.row[by_size]] = rows.data[by_size]
+        terms = affine.times(step.arguments[0], 1 / np.where(largest == 0, 1.0, largest))
+        tape = tuple(replace(one, arguments=(terms,)) if one is step else one for one in self.plain.tape)
+        self.plain = replace(self.plain, tape=tape)
         self.sets.append(OrderedSets(step.operation, self._as_variables(place, 0), step.segments))
         self._replace_outputs(place, affine.constant(np.zeros(step.size)))
 

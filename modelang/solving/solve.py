@@ -13,9 +13,9 @@ from modelang.calculus.operations import NONSMOOTH
 from modelang.calculus.point import Point
 from modelang.compiler.instance import Instance
 from modelang.compiler.limits import out_of_memory
-from modelang.compiler.reshaping import with_integers_at
 from modelang.rewrites.linearization import CONTINUOUS
 from modelang.rewrites.order import Form
+from modelang.rewrites.sos import has_ordered_sets, with_choices_at
 from modelang.solvers import registry
 from modelang.solvers.clock import Clock
 from modelang.solvers.limits import has_crossed_bounds, refuse_infinite_costs
@@ -92,9 +92,10 @@ def _solve_form(runner: Runner, instance: Instance, form: Form) -> Result:
         return rewritten
     goal = runner.settings.goal
     result = carried_over(instance, rewritten, goal)
-    if result.status is not rewritten.status and rewritten.values is not None and features(instance).has_integers:
+    has_choices = features(instance).has_integers or has_ordered_sets(instance)
+    if result.status is not rewritten.status and rewritten.values is not None and has_choices:
         # A big-M of our own has rounded away digits of the data. With the integers fixed there is no need of it.
-        rest = _solve_fixed(runner, with_integers_at(instance, rewritten.values))
+        rest = _solve_fixed(runner, with_choices_at(instance, rewritten.values))
         if rest.values is not None:
             why = Claim(rewritten.termination if rewritten.termination.is_final else Termination.open_gap)
             return judge_bound(Point(instance, rest.values), rewritten.bound, goal, why)

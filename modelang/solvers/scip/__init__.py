@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 
-from modelang.calculus.operations import NONSMOOTH, SMOOTH
+from modelang.calculus.operations import NONSMOOTH, ORDERED_SETS, SMOOTH
 from modelang.solvers.contract import Adapter, Capabilities, Solver
 
 
@@ -25,6 +25,7 @@ SOLVER = Solver(
     Capabilities(
         integers=True,
         operations=SMOOTH - {"logsumexp", "tanh"} | NONSMOOTH,
+        constraints=frozenset({"implies", *ORDERED_SETS}),
         has_all_digits=False,
         is_global=True,
         integrality=1e-7,

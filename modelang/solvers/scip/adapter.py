@@ -101,6 +101,9 @@ def _load(file: NlFile, separated: Separated) -> tuple[pyscipopt.Model, list[pys
 
 def _add_sets(scip: pyscipopt.Model, sets: OrderedSets, variables: dict[int, pyscipopt.Variable]) -> None:
     add = scip.addConsSOS1 if sets.kind == "sos1" else scip.addConsSOS2
+    for column in np.unique(sets.members):
+        # If presolve puts a sum in the place of a member, SCIP 10 can branch on the set for ever.
+        scip.markDoNotMultaggrVar(variables[column])
     for members in np.split(sets.members, sets.segments[1:-1]):
         add([variables[column] for column in members], list(range(len(members))))
 

@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from modelang.calculus.operations import CONSTRAINTS
+from modelang.calculus.operations import LOGICAL
 from modelang.calculus.point import Point, snapped
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Floats
-from modelang.compiler.reshaping import with_integers_at
+from modelang.rewrites.sos import with_choices_at
 from modelang.verdict.answers import Result, Status
 from modelang.verdict.bounds import cutoff_level
 from modelang.verdict.feasibility import Feasibility
@@ -72,12 +72,12 @@ class Incumbent:
             return None
         point = snapped(instance, values)
         if clean and not instance.integer.all():
-            rest = self._solve_continuous(with_integers_at(instance, point.values))
+            rest = self._solve_continuous(with_choices_at(instance, point.values))
             self.is_unbounded |= rest.status is Status.unbounded
             # The solver's own point may look a little better, by as much as it breaks the rows.
             if rest.values is not None and self._take(cleaned := snapped(instance, rest.values), rest):
                 gap = Gap(cleaned)
-                is_linear = all(step.operation in CONSTRAINTS for step in instance.tape)
+                is_linear = all(step.operation in LOGICAL for step in instance.tape)
                 if is_linear or gap.shortfall(point.objective) <= gap.noise:
                     return rest
         self._take(point, None)

@@ -19,6 +19,7 @@ from modelang.compiler.reshaping import columns_in, columns_in_use, with_cost, w
 from modelang.rewrites import big_m
 from modelang.rewrites.definitions import without_definitions
 from modelang.rewrites.protocol import cut_to
+from modelang.rewrites.sos import has_ordered_sets
 from modelang.solvers import registry
 from modelang.solvers.limits import refuse_huge_bounds
 from modelang.solving import evidence
@@ -146,9 +147,9 @@ class _Tree:
             return Result(Status.no_solution, why.termination, detail=why.detail, bound=bound)
         result = judge_bound(incumbent.point, instance.sign * min(level, incumbent.limit), incumbent.goal, why)
         rest = incumbent.continuous
-        if rest is None or instance.integer.any():
+        if rest is None or instance.integer.any() or has_ordered_sets(instance):
             return result
-        # With no integers, the side solve was of the whole problem. It has duals, and may have proved the optimum.
+        # With no choices, the side solve was of the whole problem. It has duals, and may have proved the optimum.
         if rest.status is Status.optimal:
             return rest
         return replace(result, duals=rest.duals, reduced_costs=rest.reduced_costs)
@@ -304,7 +305,7 @@ class _Tree:
         self._obstacle = f"{name} can pass the solver's infinity. Bound its variables more tightly"
         if not self._runner.runs:
             self._run_for_an_answer(part)
-        if not part.integer.any():
+        if not part.integer.any() and not has_ordered_sets(part):
             rest = self._incumbent.offer(snapped(part, part.start).values, clean=True)
             if rest is not None and rest.bound is not None:
                 return _Finding(part.sign * rest.bound)
