@@ -9,6 +9,7 @@ from typing import Any
 
 import cplex
 import numpy as np
+import scipy.sparse
 from cplex.callbacks import MIPInfoCallback
 from cplex.exceptions import CplexError, error_codes
 
@@ -119,6 +120,10 @@ class Cplex(Library):
 
     def load(self) -> None:
         problem, program, rows = self._cplex, self.program, self.program.rows
+        matrix = rows.matrix
+        if len(rows) and not matrix.nnz:
+            # It refuses rows that have no entry at all.
+            matrix = scipy.sparse.csc_array(([0.0], ([0], [0])), matrix.shape)
         problem.copylp(
             program.count,
             len(rows),
@@ -126,10 +131,10 @@ class Cplex(Library):
             program.cost.tolist(),
             rows.sides.tolist(),
             rows.senses,
-            rows.matrix.indptr[:-1].tolist(),
-            np.diff(rows.matrix.indptr).tolist(),
-            rows.matrix.indices.tolist(),
-            rows.matrix.data.tolist(),
+            matrix.indptr[:-1].tolist(),
+            np.diff(matrix.indptr).tolist(),
+            matrix.indices.tolist(),
+            matrix.data.tolist(),
             program.lower.tolist(),
             program.upper.tolist(),
         )

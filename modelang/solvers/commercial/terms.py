@@ -71,7 +71,10 @@ class Expansion:
         self.is_quadratic_row: Booleans = np.zeros(instance.row_count, bool)
         self.has_nested_terms = bool(instance.tape and columns_inside_terms(instance)[instance.variable_count :].any())
         if instance.tape:
-            self._multiply_out(_with_cones_squared(_with_own_variables(instance)), anchored)
+            wider = _with_own_variables(instance)
+            # Measured from anywhere else, a cone would have linear terms, and the solvers would not recognize it.
+            in_cones = [column for step in cone_steps(wider) for column in step.arguments[0].matrix.csr.indices]
+            self._multiply_out(_with_cones_squared(wider), anchored + in_cones)
 
     def row_terms(self, row: int) -> Terms:
         return self._terms(row + 1)

@@ -190,6 +190,8 @@ class Xpress(Library):
         return replace(claim, duals=self._duals(), bound=state.objval, basis=basis)
 
     def _duals(self) -> Floats | None:
+        if not len(self.program.rows):
+            return np.zeros(0)
         try:
             return np.array(self._problem.getDuals(), float)
         except xpress.ModelError:
