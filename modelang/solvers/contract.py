@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, Protocol
 
+from modelang.algebra.errors import SolverError
 from modelang.calculus.features import Features
 from modelang.compiler.instance import Instance
 from modelang.solvers.clock import Clock
@@ -21,6 +22,10 @@ from modelang.verdict.tolerances import DEFAULT_GAP
 
 USUAL_INTEGRALITY = 1e-6
 """The tolerance that an adapter gives its solver, where it can, unless the request asks for a finer one."""
+
+
+class UnfitError(SolverError):
+    """An exact solver cannot put an instance in whole numbers without a risk of changing its optimum."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class Capabilities:
     is_exact: bool = False
     """Whether it works in whole numbers, with no tolerances, so that its claims count whatever the numbers' sizes.
 
-    Its adapter refuses an instance that it cannot put in whole numbers without changing the optimum.
+    Its adapter raises `UnfitError` where that would change the problem.
     """
     needs_convexity: bool = False
     """Whether it takes only convex problems, as a quadratic objective over linear rows and its kinds of cone."""

@@ -27,6 +27,8 @@ class Choice:
     form: Form
     advice: str = ""
     """What to install, if a solver that is absent would suit the problem better."""
+    problem_class: str = ""
+    """The problem's class, where `form` keeps terms for a specialist that would otherwise have been made linear."""
 
 
 def choose(instance: Instance, settings: Settings) -> Choice:
@@ -46,7 +48,8 @@ def choose(instance: Instance, settings: Settings) -> Choice:
     for solver in () if settings.options or settings.via else registry.SPECIALISTS:
         if solver.suits(instance, lifted.instance):
             if (absence := solver.absence()) is None:
-                return Choice(solver, _fitted(solver, instance, lifted))
+                kind = features(lifted.instance).problem_class
+                return Choice(solver, _fitted(solver, instance, lifted), problem_class=kind)
             advice = absence
     solver = registry.default_for(features(lifted.instance), settings.via)
     if solver.absence() and features(lifted.instance).has_integers and not features(instance).has_integers:

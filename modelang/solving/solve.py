@@ -18,6 +18,7 @@ from modelang.rewrites.order import Form
 from modelang.rewrites.sos import has_ordered_sets, with_choices_at
 from modelang.solvers import registry
 from modelang.solvers.clock import Clock
+from modelang.solvers.contract import UnfitError
 from modelang.solvers.limits import has_crossed_bounds, refuse_infinite_costs
 from modelang.solvers.waiting import advising
 from modelang.solving.choosing import choose, problem_class
@@ -73,12 +74,18 @@ def _solve_whole(
         clock = replace(clock, limit=min(clock.limit, settings.time_limit))
     runner = Runner(solver, settings, session, clock, presolve)
     session.notice(form.instance.matrix)
-    with advising(choice.advice):
-        result = _solve_form(runner, instance, form)
+    try:
+        with advising(choice.advice):
+            result = _solve_form(runner, instance, form)
+    except UnfitError:
+        if settings.solver:
+            raise
+        # A part of the problem, as for a partial start, has lost digits that the whole had.
+        return _solve_whole(instance, replace(settings, solver=registry.LINEAR.name), session, clock, presolve)
     if result.status is Status.locally_optimal and features(instance).operations & NONSMOOTH:
         result = _beyond_kinks(runner, instance, result)
     result = with_cutoff(instance, result, settings.goal)
-    kind = features(form.instance).problem_class
+    kind = choice.problem_class or features(form.instance).problem_class
     return replace(result, solver=solver.name, method=runner.method, problem_class=kind, iterations=runner.iterations)
 
 

@@ -157,7 +157,7 @@ def test_a_run_is_silent_unless_its_log_is_wanted(solver, tmp_path, capfd):
     claim_of(solver, small_problem(solver))
     claim_of(solver, small_problem(solver), log=Log(tmp_path / "solver.log"))
     assert capfd.readouterr() == ("", "")
-    assert solver.name in (tmp_path / "solver.log").read_text().lower() or solver.name == "scip"
+    assert solver.title.lower() in (tmp_path / "solver.log").read_text().lower() or solver.name == "scip"
     claim_of(solver, small_problem(solver), log=Log())
     assert len(capfd.readouterr().out.splitlines()) > 3
 

@@ -1,5 +1,54 @@
-"""CP-SAT, for problems in whole numbers that are mostly disjunctions or logic."""
+"""CP-SAT, for problems in whole numbers that are mostly disjunctions or logic.
 
-from modelang.solvers.contract import Solver
+`switched` makes rows of the implications, `grid` proves that the continuous variables can be whole in some unit,
+`domains` proves bounds where there are none, and `whole` scales the result. `conditions` and `machines` find the
+logic in its rows. Only `building` and `adapter` need the solver's library, so `suiting` can say whether it should be
+the default even where it is absent.
+"""
 
-SOLVERS: tuple[Solver, ...] = ()
+from __future__ import annotations
+
+from importlib.util import find_spec
+
+from modelang.compiler.instance import Instance
+from modelang.solvers.contract import Adapter, Capabilities, Solver
+
+NATIVE = frozenset({"implies", "alldiff", "abs", "min", "max", "multiply", "square", "prod"})
+"""Rows for these would bring variables that are continuous, and big-Ms that it has to see through."""
+
+
+def _adapter() -> Adapter:
+    from modelang.solvers.cpsat.adapter import CpSat
+
+    return CpSat()
+
+
+def _absence() -> str | None:
+    return None if find_spec("ortools") else 'CP-SAT is fast on logic, but needs: pip install "modelang[cpsat]"'
+
+
+def _suits(written: Instance, lifted: Instance) -> bool:
+    from modelang.solvers.cpsat.suiting import suits
+
+    return suits(written, lifted)
+
+
+SOLVERS: tuple[Solver, ...] = (
+    Solver(
+        "cpsat",
+        "CP-SAT",
+        Capabilities(
+            integers=True, constraints=NATIVE, is_global=True, is_exact=True, runs_in_parallel=True, integrality=0.0
+        ),
+        _adapter,
+        absence=_absence,
+        settings_among_options={
+            "relative_gap_limit": "gap",
+            "absolute_gap_limit": "abs_gap",
+            "max_time_in_seconds": "time_limit",
+        },
+        suits=_suits,
+        specialty="disjunctions and logic",
+        package="ortools",
+    ),
+)

@@ -1,0 +1,107 @@
+"""Which problems CP-SAT should get by default, and how it should search them. `benchmarks/answers/` times both.
+
+It wins where the bound of the LP is weak and conflicts teach much: on disjunctions, and on clauses whose objective
+prices few variables. Where many are priced, the LP guides the search, and HiGHS is as fast or faster.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from modelang.calculus.features import features
+from modelang.calculus.normal_form import paired
+from modelang.compiler.instance import Instance
+from modelang.solvers.contract import UnfitError
+from modelang.solvers.cpsat import NATIVE
+
+if TYPE_CHECKING:
+    from modelang.solvers.cpsat.whole import Whole
+
+_FEW_PRICED = 0.1
+"""The largest share of the columns that the objective may hold."""
+_SHORT_ROW = 6
+"""The most entries of a row that may be a disjunction or a clause. This is only to decline other problems quickly."""
+_MOSTLY_DISJUNCTIONS = 0.5
+_MOSTLY_CLAUSES = 0.75
+"""The least shares of the rows."""
+_FEWEST_DISJUNCTIONS = 60
+_FEWEST_CLAUSES = 200
+"""With fewer rows, HiGHS is done in the time that it takes to import CP-SAT."""
+_CROWDED = 4
+"""With fewer clauses for each binary, HiGHS mostly finds a solution before CP-SAT's presolve has ended."""
+_CLEAR_MISS = 5e-6
+"""If whole numbers can break a row by less, a solver with tolerances may accept a point that CP-SAT does not."""
+
+
+def suits(written: Instance, lifted: Instance) -> bool:
+    if not _may_suit(written, lifted):
+        return False
+    from modelang.solvers.cpsat.whole import in_whole_numbers
+
+    try:
+        whole = in_whole_numbers(paired(written))
+    except UnfitError:
+        return False
+    if whole.closest_miss < _CLEAR_MISS or not _prices_few(whole):
+        return False
+    return _is_mostly_disjunctions(whole) or _is_mostly_clauses(whole)
+
+
+def _may_suit(written: Instance, lifted: Instance) -> bool:
+    """What can be seen at a glance, so that other problems pay for neither the analysis nor its imports."""
+    if lifted.tape or not features(lifted).has_integers:
+        return False
+    if np.count_nonzero(lifted.cost) > _FEW_PRICED * lifted.variable_count:
+        return False
+    operations = features(written).operations
+    if not operations <= NATIVE:
+        return False
+    short = (np.bincount(lifted.matrix.csc.indices, minlength=lifted.row_count) <= _SHORT_ROW).sum()
+    return "alldiff" in operations or bool(short >= max(_FEWEST_DISJUNCTIONS, _MOSTLY_DISJUNCTIONS * lifted.row_count))
+
+
+def linearization_level(whole: Whole) -> int:
+    """How much of the problem goes into CP-SAT's LP: 0 for nothing, 1 for the plain rows, 2 for all."""
+    if not _prices_few(whole):
+        return 2
+    if whole.machines.tasks and whole.is_priced.sum() <= 1:
+        return 0
+    return 1 if _is_mostly_clauses(whole) or _disjunctions(whole) else 2
+
+
+def _prices_few(whole: Whole) -> bool:
+    return bool(whole.is_priced.sum() <= _FEW_PRICED * len(whole.costs))
+
+
+def _disjunctions(whole: Whole) -> int:
+    """The number of rows that, under a condition, keep columns apart. `alldiff` has two for each pair of terms."""
+    rows = whole.conditional
+    wide = (abs(rows.matrix) > 0).astype(float) @ ~whole.is_binary
+    sizes = [np.bincount(term.owners) for term in whole.terms if term.operation == "alldiff"]
+    return int(((wide >= 2) & (np.diff(rows.conditions.indptr) > 0)).sum() + sum(own @ (own - 1) for own in sizes))
+
+
+def _is_mostly_disjunctions(whole: Whole) -> bool:
+    count = _disjunctions(whole)
+    if count < max(_FEWEST_DISJUNCTIONS, _MOSTLY_DISJUNCTIONS * whole.rows.shape[0]):
+        return False
+    if whole.is_priced[whole.is_binary].any():
+        return False
+    if whole.is_priced.sum() <= 1:
+        return True
+    # For a sum of times the LP is often the better guide, unless tasks of set lengths pass through several machines.
+    machines = whole.all_machines
+    return len(machines.tasks) > 1 and not machines.rest.conditions.nnz
+
+
+def _is_mostly_clauses(whole: Whole) -> bool:
+    """A row counts if it is a short one of binaries with coefficients of 1 or -1, unless it only says `x <= y`."""
+    rows = whole.rows
+    lengths = np.diff(rows.indptr)
+    is_plain = (abs(rows) @ whole.is_binary == lengths) & (abs(rows) @ ~whole.is_binary == 0)
+    is_link = (lengths == 2) & (rows.sum(axis=1) == 0)
+    is_one_sided = np.isinf(whole.limits[0]) | np.isinf(whole.limits[1])
+    count = (is_plain & is_one_sided & ~is_link & (lengths > 1) & (lengths <= _SHORT_ROW)).sum()
+    return bool(count >= max(_FEWEST_CLAUSES, _MOSTLY_CLAUSES * len(lengths), _CROWDED * whole.is_binary.sum()))
