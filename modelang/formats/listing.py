@@ -80,7 +80,8 @@ class Listing:
             rows, factors, columns = (part[factors != 0] for part in self.entries)
         linear = Terms.of(rows, factors, columns[:, None], height)
         products = Terms.of(*self.products, height)
-        return RowTable(variables, linear, products, self.constants, self.rows.lower, self.rows.upper)
+        origins = self.text.file, self.rows.lines, self.text.lines(self.rows.lines)
+        return RowTable(variables, linear, products, self.constants, self.rows.lower, self.rows.upper, *origins)
 
     def _row_names(self, workspace: Workspace) -> list[str]:
         """The formats keep the names of rows apart from those of columns, and a model does not."""
@@ -97,14 +98,14 @@ class Listing:
 
     def _rows(self, table: RowTable, names: list[str]) -> Sequence[Declaration]:
         """The objective first. A row with no limit is a named expression."""
-        positions, goal = self.text.positions(self.rows.lines), self.objective
-        rows: list[Declaration] = list(map(TabulatedConstraint, names, positions, repeat(table), range(len(names))))
+        goal = self.objective
+        rows: list[Declaration] = list(map(TabulatedConstraint, names, repeat(table), range(len(names))))
         for row in np.flatnonzero((table.lower == -math.inf) & (table.upper == math.inf)).tolist():
             if row != goal:
-                rows[row] = Expression(names[row], SCALAR, positions[row], table.formula(row))
+                rows[row] = Expression(names[row], SCALAR, table.position(row), table.formula(row))
         if goal is not None:
             del rows[goal]
-            rows.insert(0, TabulatedObjective(names[goal], positions[goal], table, goal, self.maximize))
+            rows.insert(0, TabulatedObjective(names[goal], table, goal, self.maximize))
         return rows
 
 

@@ -19,6 +19,7 @@ _FIELD_AT = np.full(_IGNORED_FROM + 1, _GAP, np.int8)
 _FIELD_AT[_IGNORED_FROM] = _IGNORED
 for _number, (_start, _end) in enumerate(_FIXED_FIELDS):
     _FIELD_AT[_start:_end] = _number
+_FIELD_BEFORE = np.insert(_FIELD_AT, 0, _GAP)
 
 
 def free_fields(records: Records) -> Records:
@@ -38,7 +39,7 @@ def fixed_fields(records: Records) -> Records:
     lines = records.text.words
     columns = _columns(lines)
     fields = _FIELD_AT.take(columns[0::2], mode="clip")
-    is_astray = (fields == _GAP) | (fields != _FIELD_AT.take(columns[1::2] - 1, mode="clip"))
+    is_astray = (fields == _GAP) | (fields != _FIELD_BEFORE.take(columns[1::2], mode="clip"))
     dollars = _dollar_words(records)
     records = _cut_at(records, dollars[np.isin(columns[2 * dollars], _COMMENT_COLUMNS)])
     records = _cut_at(records, np.flatnonzero(fields == _IGNORED))
@@ -48,7 +49,9 @@ def fixed_fields(records: Records) -> Records:
     opens[1:-1] = fields[1:] != fields[:-1]
     opens[lines.firsts] = True
     # Between two words of one field, the end of the first and the start of the second are left out.
-    edges = np.compress(np.repeat(opens, 2)[1:-1], lines.edges)
+    is_edge = np.empty(len(lines.edges), bool)
+    is_edge[0::2], is_edge[1::2] = opens[:-1], opens[1:]
+    edges = np.compress(is_edge, lines.edges)
     numbers = np.cumsum(opens, dtype=np.int32)
     firsts = numbers[records.firsts] - 1
     counts = numbers[records.firsts + records.counts] - 1 - firsts

@@ -74,7 +74,7 @@ class Outline:
 
         is_record = ~is_comment & (lines.lines < self.end)
         is_record[np.searchsorted(lines.lines, self._heading_lines[1:])] = False
-        self._records = split(lines[is_record])
+        self._records = split(lines[np.flatnonzero(is_record)])
         self._kinds = np.array([heading.kind for heading in self.headings], np.int8)[self.headings_of(self._records)]
         self._refuse_strays()
         self._records.refuse(self._records.counts == 0, "This record is not in the columns of fixed MPS.")

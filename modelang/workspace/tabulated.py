@@ -61,6 +61,13 @@ class RowTable:
     constants: Floats
     lower: Floats
     upper: Floats
+    file: str
+    lines: Integers
+    sources: list[str]
+    """The text of each row's line."""
+
+    def position(self, row: int) -> Position:
+        return Position(self.file, int(self.lines[row]), 0, self.sources[row])
 
     def formula(self, row: int) -> Node:
         terms = []
@@ -110,49 +117,47 @@ class RowTable:
         return Linear.of(Picked(variables, Constant(0.0)), columns, 1)
 
 
-class TabulatedConstraint(Constraint):
-    __slots__ = ("row", "table")
+class _Tabulated:
+    """A declaration that is a row of a table. Its `position` and `body` are made when they are first read."""
 
-    def __init__(self, name: str, position: Position, table: RowTable, row: int) -> None:
-        self.name = name
-        self.indexing = SCALAR
-        self.position = position
-        self.table = table
-        self.row = row
+    __slots__ = ()
+    name: str
+    table: RowTable
+    row: int
+    indexing = SCALAR
+
+    def __init__(self, name: str, table: RowTable, row: int) -> None:
+        self.name = name  # type: ignore[misc]
+        self.table = table  # type: ignore[misc]
+        self.row = row  # type: ignore[misc]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return TabulatedConstraint, (self.name, self.position, self.table, self.row)
+        return type(self), (self.name, self.table, self.row)
 
     if not TYPE_CHECKING:
 
-        def __getattr__(self, name: str) -> Node:
-            if name != "body":
-                raise AttributeError(name)
-            self.body = self.table.comparison(self.row)
-            return self.body
+        def __getattr__(self, name: str) -> Any:
+            if name == "position":
+                self.position = self.table.position(self.row)
+            elif name == "body":
+                is_constraint = isinstance(self, Constraint)
+                self.body = self.table.comparison(self.row) if is_constraint else self.table.formula(self.row)
+            return object.__getattribute__(self, name)
 
 
-class TabulatedObjective(Objective):
+class TabulatedConstraint(_Tabulated, Constraint):
     __slots__ = ("row", "table")
 
-    def __init__(self, name: str, position: Position, table: RowTable, row: int, maximize: bool) -> None:
-        self.name = name
-        self.indexing = SCALAR
-        self.position = position
-        self.table = table
-        self.row = row
+
+class TabulatedObjective(_Tabulated, Objective):
+    __slots__ = ("row", "table")
+
+    def __init__(self, name: str, table: RowTable, row: int, maximize: bool) -> None:
+        super().__init__(name, table, row)
         self.maximize = maximize
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return TabulatedObjective, (self.name, self.position, self.table, self.row, self.maximize)
+        return TabulatedObjective, (self.name, self.table, self.row, self.maximize)
 
     def compiled(self) -> Linear:
         return Linear((), self.table.relation([self.row]).body.terms, float(self.table.constants[self.row]))
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Node:
-            if name != "body":
-                raise AttributeError(name)
-            self.body = self.table.formula(self.row)
-            return self.body
