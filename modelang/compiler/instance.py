@@ -7,8 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from modelang.algebra.declarations import Declaration, Objective
 from modelang.compiler.matrix import Affine, Booleans, Floats, Integers, Matrix
 from modelang.compiler.members import Members, element_name
@@ -90,7 +88,7 @@ class Instance:
     @cached_property
     def cost(self) -> Floats:
         """The objective's coefficient on every column."""
-        return self.objective.matrix.transposed_times(np.ones(1))
+        return self.objective.column_sums
 
     @property
     def offset(self) -> float:

@@ -166,9 +166,9 @@ class Linear:
         return rows.ravel(), columns.ravel(), values.ravel()
 
     def has_same_terms(self, other: Linear) -> bool:
-        if self.terms is other.terms or (self.shape, len(self.terms)) != (other.shape, len(other.terms)):
-            return self.terms is other.terms
-        return all(
+        if (self.shape, len(self.terms)) != (other.shape, len(other.terms)):
+            return False
+        return self.terms is other.terms or all(
             (mine.source, mine.scale) == (theirs.source, theirs.scale)
             and all(
                 np.array_equal(getattr(mine, part), getattr(theirs, part)) for part in ("values", "columns", "rows")

@@ -21,7 +21,7 @@ _FEW_ADDED_SHARE = 0.1
 """Added entries are sorted into the old ones. Past this share, counting all of them into place is quicker."""
 
 
-def column_starts(columns: Integers, width: int) -> Integers:
+def _column_starts(columns: Integers, width: int) -> Integers:
     """For a few entries whose columns are in order: how many lie before each column, and how many in all."""
     edges = np.concatenate([[-1], columns, [width]])
     return np.repeat(np.arange(len(columns) + 1, dtype=np.int32), edges[1:] - edges[:-1])
@@ -112,27 +112,41 @@ class Matrix:
             result.eliminate_zeros()
         return result
 
-    def extend_sparse_form(self, old: Matrix) -> None:
-        """If this is an old matrix with rows or columns added, as by a cut, make the sparse form from the old one's."""
-        if self is old or "csc" not in vars(old) or "csc" in vars(self):
-            return
+    def rows_below(self, old: Matrix) -> Matrix | None:
+        """If this is an old matrix with rows added, as by a cut, or with empty columns: the added blocks, in place."""
         height, width = old.shape
         added = self.blocks[len(old.blocks) :]
         is_larger = self.shape[0] >= height and self.shape[1] >= width and len(self.blocks) >= len(old.blocks)
         if not (is_larger and all(map(is_, old.blocks, self.blocks)) and all(one.first_row >= height for one in added)):
+            return None
+        # The solver and the sparse form both ask, and then share the work of `few_entries`.
+        kept: Matrix = vars(self).setdefault(f"below_{len(old.blocks)}", Matrix(self.shape, added))
+        return kept
+
+    @cached_property
+    def few_entries(self) -> tuple[Integers, Integers, Floats]:
+        """The rows, columns and values of `csc`, in its order. The time does not depend on the matrix's shape."""
+        rows, columns, values = self._entries()
+        places = columns.astype(np.int64) * self.shape[0] + rows
+        order = places.argsort(kind="stable")
+        opens = np.flatnonzero(np.diff(places[order], prepend=-1))
+        values = np.add.reduceat(values[order], opens)
+        firsts = order[opens[values != 0]]
+        return rows[firsts], columns[firsts], values[values != 0]
+
+    def extend_sparse_form(self, old: Matrix) -> None:
+        """If this is an old matrix with a few rows added, make the sparse form from the old one's."""
+        if "csc" not in vars(old) or "csc" in vars(self) or (added := self.rows_below(old)) is None:
             return
-        before = old.csc
-        rows, columns, values = Matrix(self.shape, added)._entries()
-        if len(values) > _FEW_ADDED_SHARE * before.nnz:
+        before, width = old.csc, old.shape[1]
+        if sum(math.prod(block.shape) for block in added.blocks) > _FEW_ADDED_SHARE * before.nnz:
             return
-        places, which = np.unique(columns.astype(np.int64) * self.shape[0] + rows, return_inverse=True)
-        values = np.bincount(which, values, len(places)).astype(float)
-        columns, rows = np.divmod(places[values != 0], self.shape[0])
+        rows, columns, values = added.few_entries
         starts = np.concatenate([before.indptr, np.full(self.shape[1] - width, before.nnz, before.indptr.dtype)])
         # The new entries of a column go after its old ones.
         ends = starts[columns + 1]
-        arrays = np.insert(before.data, ends, values[values != 0]), np.insert(before.indices, ends, rows)
-        starts += column_starts(columns, self.shape[1])
+        arrays = np.insert(before.data, ends, values), np.insert(before.indices, ends, rows)
+        starts += _column_starts(columns, self.shape[1])
         vars(self)["csc"] = scipy.sparse.csc_array((*arrays, starts), self.shape)
         self.csc.has_canonical_format = True
 
@@ -186,6 +200,11 @@ class Affine:
 
     def __len__(self) -> int:
         return self.matrix.shape[0]
+
+    @cached_property
+    def column_sums(self) -> Floats:
+        """For a single row, its coefficient on every column. The result is shared, so copy it to change it."""
+        return self.matrix.transposed_times(np.ones(len(self)))
 
     def at(self, columns: Floats) -> Floats:
         result = self.matrix @ columns

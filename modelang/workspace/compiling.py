@@ -25,7 +25,7 @@ from modelang.compiler.frame import Frame
 from modelang.compiler.instance import Instance
 from modelang.compiler.limits import check_size
 from modelang.compiler.linear import Linear
-from modelang.compiler.matrix import Booleans, Floats, Integers, Matrix
+from modelang.compiler.matrix import Affine, Booleans, Floats, Integers, Matrix
 from modelang.compiler.members import UNIT, element_name
 from modelang.compiler.relations import Relation, compile_constraint, written_relations
 from modelang.workspace.columns import Columns
@@ -46,13 +46,15 @@ class Batch(tuple[Constraint, ...]):
 
 
 @dataclass(eq=False)
-class _LastRows:
+class _Last:
     """What the last compilation of a problem leaves for the next."""
 
     keys: list[Hashable] = field(default_factory=list)
     """For each batch, the key of its piece in the cache."""
     columns: Columns | None = None
     stack: Stack = field(default_factory=Stack)
+    costs: dict[Linear, Affine] = field(default_factory=dict)
+    """The objective as it was compiled, and as it was numbered."""
 
 
 def instance(workspace: Workspace, goal: Objective | None, relax: bool, position: int) -> Instance:
@@ -64,21 +66,25 @@ def instance(workspace: Workspace, goal: Objective | None, relax: bool, position
     start, started = _start(workspace, columns, values)
     objective = Linear((), []) if goal is None else objective_row(workspace, goal, position)
 
-    last = workspace.cache.get((workspace.problem, "rows"), _LastRows)
+    last = workspace.cache.get((workspace.problem, "rows"), _Last)
     pieces = _pieces(workspace, last.keys)
     nonlinear = list(filter(attrgetter("is_nonlinear"), pieces))
     bodies = [(piece.owners[0][0], piece.relation.body) for piece in nonlinear]
     numbering = Numbering(columns.firsts, columns.count, [(goal, objective), *bodies])
     # The outputs of a tape are numbered anew each time, so rows that read them cannot stay.
     stack = (last.stack if last.columns is columns and not nonlinear else Stack()).restacked(pieces, numbering)
-    last.columns, last.stack = columns, stack
+    is_numbered_alike = last.columns is columns and last.stack.matrix.shape[1] == numbering.width
+    costs = last.costs.get(objective) if is_numbered_alike and not numbering.tape else None
+    if costs is None:
+        costs = numbering.affine(objective)
+    last.columns, last.stack, last.costs = columns, stack, {objective: costs}
 
     compiled = Instance(
         lower,
         upper,
         integer,
         start,
-        numbering.affine(objective),
+        costs,
         goal is not None and goal.maximize,
         stack.matrix,
         stack.lower,

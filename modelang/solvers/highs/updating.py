@@ -10,12 +10,10 @@ import scipy.sparse
 
 from modelang.compiler import affine
 from modelang.compiler.instance import Family, Instance
-from modelang.compiler.matrix import Floats, Integers, column_starts
+from modelang.compiler.matrix import Floats, Integers, Matrix
 from modelang.solvers.highs.library import AT_LOWER, AT_UPPER, BASIC, BASIS_CODES, FREE, failed
 
 Basis = tuple[Integers, Integers]
-_Compressed = tuple[Floats, Integers, Integers]
-"""The entries, their rows and the start of each column, as SciPy takes them."""
 _Packed = tuple[int, Integers, Integers, Floats]
 """The number of entries, the start of each row or column, their places in it and their values, as HiGHS takes them."""
 
@@ -32,19 +30,20 @@ def update(highs: highspy.Highs, old: Instance, new: Instance) -> bool:
     cost = affine.padded(new.cost, new.variable_count)
     statuses = []
     if new.matrix is not old.matrix or new.variable_count > width:
-        matrix = affine.sparse(new.matrix, new.variable_count)
-        before = affine.sparse(old.matrix, width)
-        corner, rows = _split(matrix, height, width)
-        if not all(map(np.array_equal, corner, (before.data, before.indices, before.indptr))):
-            kept = scipy.sparse.csc_array(corner, before.shape)
-            changes = (kept != before).nonzero()
-            if len(changes[0]) > _FEW_ENTRIES + _FEW_ENTRIES_SHARE * before.nnz:
-                return False
-            for row, column in np.transpose(changes).tolist():
-                statuses.append(highs.changeCoeff(row, column, kept[row, column]))
         if new.variable_count > width:
             limits = cost[width:], new.lower[width:], new.upper[width:]
-            statuses.append(highs.addCols(len(limits[0]), *limits, *_packed(matrix[:height, width:])))
+            columns = affine.sparse(new.matrix, new.variable_count)[:height, width:]
+            statuses.append(highs.addCols(len(limits[0]), *limits, *_packed(columns)))
+        if (added := new.matrix.rows_below(old.matrix)) is not None:
+            rows = _packed_rows(added, height)
+        else:
+            matrix, before = affine.sparse(new.matrix, new.variable_count), affine.sparse(old.matrix, width)
+            kept = matrix if matrix.shape == before.shape else matrix[:height, :width]
+            changes = np.transpose((kept != before).nonzero())
+            if len(changes) > _FEW_ENTRIES + _FEW_ENTRIES_SHARE * before.nnz:
+                return False
+            statuses += [highs.changeCoeff(row, column, kept[row, column]) for row, column in changes.tolist()]
+            rows = _packed(matrix[height:].tocsr())
         if new.row_count > height:
             sides = new.row_lower[height:], new.row_upper[height:]
             statuses.append(highs.addRows(len(sides[0]), *sides, *rows))
@@ -98,18 +97,11 @@ def _nearer_bound(values: Floats, lower: Floats, upper: Floats) -> Integers:
     return codes
 
 
-def _split(matrix: scipy.sparse.csc_array, height: int, width: int) -> tuple[_Compressed, _Packed]:
-    """The top left corner by columns, and the rows below it by rows. SciPy's slices take several times as long."""
-    is_below = matrix.indices >= height
-    below = np.flatnonzero(is_below)
-    columns = np.searchsorted(matrix.indptr, below.astype(matrix.indptr.dtype), "right") - 1
-    rows = matrix.indices[below]
+def _packed_rows(added: Matrix, first: int) -> _Packed:
+    """The rows from `first` on. SciPy's own conversion would go through every column."""
+    rows, columns, values = added.few_entries
     order = np.argsort(rows, kind="stable")
-    row_starts = np.searchsorted(rows[order], np.arange(height, matrix.shape[0]))
-    kept = ~is_below[: matrix.indptr[width]]
-    starts = (matrix.indptr - column_starts(columns, matrix.shape[1]))[: width + 1]
-    corner = matrix.data[: len(kept)][kept], matrix.indices[: len(kept)][kept], starts
-    return corner, (len(below), row_starts, columns[order], matrix.data[below[order]])
+    return len(rows), np.searchsorted(rows[order], np.arange(first, added.shape[0])), columns[order], values[order]
 
 
 def _packed(matrix: scipy.sparse.sparray) -> _Packed:
