@@ -57,8 +57,9 @@ def random_model(seed):
 
 
 @pytest.mark.parametrize("route", ROUTES)
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", [*range(12), 236, 248])
 def test_random_models_agree_with_brute_force(seed, route):
+    """With its own defaults SCIP never ends on seed 11, and gives a wrong optimum on the last two."""
     m, best = random_model(seed)
     solution = m.solve(**route)
     assert solution.status == ("infeasible" if best is None else "optimal")

@@ -144,6 +144,8 @@ def _configure(scip: pyscipopt.Model, instance: Instance, request: Request, log:
         "limits/totalnodes": request.node_limit,
         "limits/bestsol": request.solution_limit,
         "expr/pow/expandmaxexponent": 1 if is_steep else None,
+        # SCIP 10's cuts for these sets can cut off the optimum where a member may be negative.
+        "constraints/SOS1/sepafreq": -1,
         "numerics/feastol": min(tolerance, request.integrality or tolerance),
     }
     options: dict[str, Any] = {name: value for name, value in ours.items() if value is not None}
