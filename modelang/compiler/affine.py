@@ -12,6 +12,8 @@ from modelang.compiler.matrix import Affine, Block, Booleans, Floats, Integers, 
 
 _SLAB = 1 << 16
 """How many entries of a tall block are worked on at once: few enough to stay in the processor's cache."""
+_ROW_COST = 50
+"""To take a row out of a matrix costs about as much as to multiply by so many."""
 
 
 def columns(places: Integers) -> Affine:
@@ -105,9 +107,8 @@ def product(matrix: Matrix, vector: Floats, *, transposed: bool = False, absolut
     if "csc" in vars(matrix):
         sparse = _form(matrix, transposed, absolute)
         result = sparse @ vector[: sparse.shape[1]]
-    elif transposed and len(vector) > _SLAB and 50 * np.count_nonzero(vector) < len(vector):
-        rows = np.flatnonzero(vector)
-        result = product(take_rows(matrix, rows), vector[rows], transposed=True, absolute=absolute)
+    elif transposed and (few := weighted_rows(matrix, vector))[0] is not matrix:
+        result = product(*few, transposed=True, absolute=absolute)
     elif not absolute:
         result = matrix.transposed_times(vector) if transposed else matrix @ vector
     else:
@@ -119,6 +120,14 @@ def product(matrix: Matrix, vector: Floats, *, transposed: bool = False, absolut
             else:
                 result[run] += slab @ vector
     return result
+
+
+def weighted_rows(matrix: Matrix, weights: Floats) -> tuple[Matrix, Floats]:
+    """The matrix and a weight for each row, without the rows of weight zero if that makes products much quicker."""
+    if "csc" in vars(matrix) or len(weights) <= _SLAB:
+        return matrix, weights
+    rows = np.flatnonzero(weights != 0)
+    return (take_rows(matrix, rows), weights[rows]) if _ROW_COST * len(rows) < len(weights) else (matrix, weights)
 
 
 def _form(matrix: Matrix, transposed: bool, absolute: bool) -> Any:
