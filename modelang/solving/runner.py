@@ -52,7 +52,8 @@ class Runner:
 
     def helper(self, solver: Solver, *, grace: bool = False) -> Runner:
         """Another solver, for a side problem. With `grace` it may overrun the clock by a moment, to save an answer."""
-        return Runner(solver, Settings(), Session(), self.clock.with_grace() if grace else self.clock)
+        clock = self.clock.with_grace() if grace else self.clock
+        return Runner(solver, Settings(threads=self.settings.threads), Session(), clock)
 
     def run(self, instance: Instance, scaling: Scaling = UNSCALED, care: Care = Care.usual, **wishes: Any) -> Claim:
         """What the solver says of the instance, once it is scaled. `wishes` are fields of the request."""

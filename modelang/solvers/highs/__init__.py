@@ -23,6 +23,7 @@ SOLVER = Solver(
         "mip_abs_gap": "abs_gap",
         "objective_bound": "cutoff",
         "objective_target": "target",
+        "threads": "threads",
         "time_limit": "time_limit",
     },
 )
