@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import scipy.sparse
 
 from modelang.calculus import intervals
+from modelang.calculus.point import snapped
 from modelang.calculus.sizes import grains
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Affine, Floats, Matrix
 from modelang.compiler.reshaping import flattened, with_cost, with_rows, with_variables, without_objective
-from modelang.rewrites.scaling import UNSCALED, balanced
+from modelang.rewrites.scaling import UNSCALED, Scaling, around, balanced
 from modelang.solvers import registry
 from modelang.solvers.contract import Care
 from modelang.solvers.limits import has_entries_within
@@ -22,17 +24,37 @@ from modelang.solving.runner import Runner
 from modelang.verdict.answers import Claim, Termination
 from modelang.verdict.certificates import cone, has_unreachable_row, is_improving_ray, proves_infeasible
 
+_LARGE_ENTRIES = 10_000
+"""Past this size the plain road, with no presolve and no choice of method, can be many times slower than the usual."""
 
-def side_claims(runner: Runner, program: Instance) -> Iterator[Claim]:
-    """Claims on an LP, by one road after another, for as long as the caller asks and there is time."""
+
+def _is_large(program: Instance) -> bool:
+    return bool(program.matrix.csc.nnz > _LARGE_ENTRIES)
+
+
+def _roads(program: Instance, claims: list[Claim], is_plain: bool) -> Iterator[tuple[Scaling, Care]]:
+    """`claims` are those of the roads so far."""
+    yield UNSCALED, Care.different if is_plain else Care.usual
+    yield balanced(program), Care.tight
+    yield balanced(program, robust=False), Care.tight
+    # In a large basis rounding adds up to more than a certificate allows. To solve for the correction takes it out.
+    if claims and (reached := claims[-1].values) is not None and np.isfinite(reached).all():
+        yield around(snapped(program, reached), UNSCALED), Care.tight
+
+
+def side_claims(runner: Runner, program: Instance, *, for_ray: bool = False) -> Iterator[Claim]:
+    """Claims on an LP, by one road after another, for as long as the caller asks and there is time.
+
+    With `for_ray` the first is the plain road whatever the size, since only that one ends an infeasible LP on a ray.
+    """
     helper = runner.helper(registry.LINEAR)
-    for care, robust in ((Care.different, None), (Care.tight, True), (Care.tight, False)):
-        scaling = UNSCALED if robust is None else balanced(program, robust=robust)
+    claims: list[Claim] = []
+    for scaling, care in _roads(program, claims, for_ray or not _is_large(program)):
         if has_entries_within(scaling.apply(program), helper.capabilities.largest_entry):
-            claim = helper.run(program, scaling, care)
-            if claim.termination.is_final:
+            claims.append(helper.run(program, scaling, care))
+            if claims[-1].termination.is_final:
                 return
-            yield claim
+            yield claims[-1]
 
 
 def elastic(instance: Instance) -> Instance:
@@ -62,14 +84,18 @@ def is_infeasible(runner: Runner, instance: Instance) -> bool:
     def is_proof(multipliers: Floats | None) -> bool:
         return multipliers is not None and proves_infeasible(program, multipliers)
 
+    def least_violations() -> Iterator[Claim]:
+        yield from side_claims(runner, elastic(program))
+
     if has_unreachable_row(instance):
         return True
-    found = next(side_claims(runner, without_objective(program)), None)
+    least = least_violations()
+    if _is_large(program) and not instance.tape and any(is_proof(found.duals) for found in islice(least, 1)):
+        return True
+    found = next(side_claims(runner, without_objective(program), for_ray=True), None)
     if found is None or (instance.tape and found.termination is Termination.converged):
         return False
-    if is_proof(found.dual_ray):
-        return True
-    return any(is_proof(found.duals) for found in side_claims(runner, elastic(program)))
+    return is_proof(found.dual_ray) or any(is_proof(found.duals) for found in least)
 
 
 def directions(instance: Instance) -> Instance:
