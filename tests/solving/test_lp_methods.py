@@ -9,9 +9,12 @@ import scipy.optimize
 
 import modelang as ml
 from modelang import Sum
+from modelang.solvers.contract import Care
 from modelang.solvers.highs import adapter, race
+from modelang.solvers.highs.library import silent_highs
 from modelang.solvers.highs.work import SimplexWork
 from modelang.solvers.waiting import unwatched
+from modelang.solving import evidence
 
 SIZE = 9
 HOURS = 150
@@ -22,10 +25,11 @@ def large(monkeypatch):
     """Lets an LP of a few thousand entries pass for a large one."""
     monkeypatch.setattr(adapter, "_BRIEF_ENTRIES", 0)
     monkeypatch.setattr(adapter, "_BRIEF_ENTRIES_WITH_BASIS", 0)
+    monkeypatch.setattr(evidence, "_LARGE_ENTRIES", 0)
     monkeypatch.setattr(race, "_LEAST_BUDGET", 0.0)
     monkeypatch.setattr(race, "_BUDGET_PER_ENTRY", 5e-7)
     monkeypatch.setattr(race, "_BUDGET_PER_ROW", 0.0)
-    monkeypatch.setattr(race.os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(race, "_cores", lambda: 2)
 
 
 def square_costs(size=SIZE):
@@ -162,7 +166,7 @@ def test_the_answer_does_not_depend_on_which_side_is_quicker(large, monkeypatch,
     monkeypatch.setattr(race, "_LEAST_BUDGET", budget)
     monkeypatch.setattr(race, "_HEAD_START", 0.0)
     results = [latin_square(square_costs()).solve(threads=threads).result for threads in (None, 1, 2)]
-    for owner, name, seconds in (race._Interior, "_solve", 0.2), (SimplexWork, "_count", 0.03):
+    for owner, name, seconds in (race._Interior, "_solve", 0.2), (SimplexWork, "_per_iteration", 0.03):
         with monkeypatch.context() as slow:
             delay(slow, owner, name, seconds)
             results.append(latin_square(square_costs()).solve().result)
@@ -205,15 +209,89 @@ def test_an_integer_problem_names_its_method():
     assert m.solve().result.method == "branch and cut"
 
 
-def test_infeasible_and_unbounded_have_their_evidence(large):
+def with_a_ray(m, cost):
+    """The cost stays as it is while both new variables grow alike, and the objective then falls."""
+    Up, Down = m.var("Up", lb=0), m.var("Down", lb=0)
+    m.constraint("Ahead", Up - Down <= cost)
+    m.constraint("Behind", Down - 2 * Up <= cost)
+    m.minimize("Endless", cost - 2 * Up + Down)
+    return m
+
+
+@pytest.fixture
+def requests(monkeypatch):
+    """Those of every run of HiGHS, side problems included."""
+    seen = []
+    solve = adapter.Highs.solve
+
+    def noting(self, instance, request):
+        seen.append(request)
+        return solve(self, instance, request)
+
+    monkeypatch.setattr(adapter.Highs, "solve", noting)
+    return seen
+
+
+@pytest.mark.parametrize("settings", [{"threads": 1}, {"options": {"threads": 1}}])
+def test_the_evidence_for_a_large_lp_is_found_by_either_method_and_keeps_to_the_threads(large, requests, settings):
     m = latin_square(square_costs())
     m.constraint("Cheap", m["Cost"] <= least_cost(square_costs()) - 0.5)
-    assert m.solve().status == "infeasible"
+    assert m.solve(**settings).status == "infeasible"
     m = latin_square(square_costs())
-    Up, Down = m.var("Up", lb=0), m.var("Down", lb=0)
-    m.constraint("Tied", Up - Down <= m["X"][0, 0, 0])
-    m.minimize("Endless", m["Cost"] - 2 * Up + Down)
-    assert m.solve().status == "unbounded"
+    assert with_a_ray(m, m["Cost"]).solve(**settings).status == "unbounded"
+    assert len(requests) > 2
+    assert {(request.care, request.threads) for request in requests} == {(Care.usual, 1)}
+
+
+@pytest.mark.parametrize("states", [500, 600])
+def test_a_ray_is_found_in_spite_of_the_rounding_in_a_dense_basis(states):
+    rng = np.random.default_rng(0)
+    m = ml.Model()
+    S, A, K = m.set("S", range(states)), m.set("A", range(4)), m.set("K", range(4))
+    moves = (np.arange(states)[:, None, None] + rng.integers(-30, 30, (states, 4, 4))) % states
+    after, gain = m.param("after", S, A, K, value=moves), m.param("gain", S, A, value=rng.random((states, 4)))
+    V = m.var("V", S)
+    m.constraint("Bellman", (V[s] >= gain[s, a] + 0.95 / 4 * Sum(V[after[s, a, k]] for k in K) for s in S for a in A))
+    assert with_a_ray(m, Sum(V[s] for s in S)).solve().status == "unbounded"
+
+
+def test_an_interior_point_method_takes_over_from_numerical_trouble(large, monkeypatch, tmp_path):
+    monkeypatch.setattr(race, "_LEAST_BUDGET", 100.0)
+    monkeypatch.setattr(race, "TROUBLES", (race._Model.kOptimal,))
+    solution, log = logged(latin_square(square_costs()), tmp_path)
+    assert "the simplex method has come to no conclusion" in log
+    assert solution.result.method == "interior point"
+    assert solution.objective == pytest.approx(least_cost(square_costs()))
+
+
+def test_the_simplex_method_goes_on_as_soon_as_hipo_stalls(large, monkeypatch, tmp_path):
+    monkeypatch.setattr(race, "_STALLED", "primal obj")
+    solution, log = logged(peak_shaving(), tmp_path)
+    assert "the simplex method goes on" in log and "IPX version" not in log
+    assert (solution.result.method, solution.objective) == ("dual simplex", pytest.approx(LOAD.mean()))
+
+
+def test_work_counts_whatever_causes_a_rebuild_except_the_end():
+    def work(*reasons):
+        counter = SimplexWork(silent_highs())
+        for number, reason in enumerate(reasons, 1):
+            counter.read(f"DuPh2 {100 * number:10}     1.35e+02    0    0    0    0 Pr: 563(1666.48) {reason}\n")
+        return counter.done
+
+    one = work("Synthetic clock")
+    assert one > 0
+    assert work("Synthetic clock", "Possibly singular basis") == pytest.approx(2 * one)
+    assert work("Synthetic clock", "Possibly optimal", "Perturbation cleanup") == one
+    assert work("Possibly dual unbounded", "Synthetic clock") == one
+
+
+def test_a_warm_start_after_an_interior_point_method_computes_no_steepest_edges(large, tmp_path):
+    m = latin_square(square_costs())
+    assert "S_Ed" in logged(m, tmp_path)[1]
+    (tmp_path / "log").unlink()
+    m.constraint("Never", m["X"][0, 0, 0] + m["X"][1, 1, 1] + m["X"][2, 2, 2] == 1.25)
+    log = logged(m, tmp_path)[1]
+    assert "R_Ep" in log and "S_Ed" not in log
 
 
 def test_a_finished_answer_is_kept_when_time_runs_out(large, monkeypatch):

@@ -15,7 +15,7 @@ from modelang.compiler.matrix import Floats
 from modelang.solvers.contract import USUAL_INTEGRALITY, Care, Request
 from modelang.solvers.highs import SOLVER, updating
 from modelang.solvers.highs.library import Run, factor_basis, failed, pass_model, run_here, set_options, silent_highs
-from modelang.solvers.highs.race import Race
+from modelang.solvers.highs.race import DEVEX, TROUBLES, Race
 from modelang.solvers.log import log_file
 from modelang.solvers.waiting import OverdueError
 from modelang.verdict.answers import Claim, Termination
@@ -68,6 +68,8 @@ def _options(instance: Instance, request: Request, log: Path | None) -> dict[str
         # The simplex method is serial, and to start a team of threads takes longer than a small solve.
         is_serial = not request.options.keys() & {"parallel", "solver", "simplex_strategy"}
         options["threads"] = request.threads or int(is_serial)
+        # HiGHS would tell the two apart by the primal simplex method with no presolve, in a run that no race can end.
+        options["allow_unbounded_or_infeasible"] = instance.matrix.csc.nnz > _BRIEF_ENTRIES
         if request.care is Care.tight:
             options["primal_feasibility_tolerance"] = options["dual_feasibility_tolerance"] = _TIGHT_TOLERANCE
     if "solve_relaxation" in request.options:
@@ -115,6 +117,7 @@ class Highs:
         self._loaded: Instance | None = None
         self._basis: updating.Basis | None = None
         self._options: dict[str, Any] = {}
+        self._has_simplex_lost = False
 
     def solve(self, instance: Instance, request: Request) -> Claim:
         if request.care is Care.different:
@@ -123,7 +126,10 @@ class Highs:
         run = Run(loaded, request.shown)
         try:
             with log_file(request.log) as log:
-                self._prepare(instance, request, _options(instance, request, log))
+                options = _options(instance, request, log)
+                if self._has_simplex_lost and self._basis is not None and not instance.integer.any():
+                    options = DEVEX | options
+                self._prepare(instance, request, options)
                 earlier_iterations = self._run(instance, request, run)
                 if log is not None:
                     set_options(self._highs, {"output_flag": False, "log_file": ""})
@@ -174,18 +180,19 @@ class Highs:
         iterations = 0
         entries = highs.getNumNz()
         if entries <= (_BRIEF_ENTRIES if self._basis is None else _BRIEF_ENTRIES_WITH_BASIS):
-            iterations = _BRIEF_WORK // max(entries, _BRIEF_ENTRIES)
-            highs.setOptionValue("simplex_iteration_limit", iterations)
+            highs.setOptionValue("simplex_iteration_limit", _BRIEF_WORK // max(entries, _BRIEF_ENTRIES))
             run_here(highs)
             highs.setOptionValue("simplex_iteration_limit", highspy.kHighsIInf)
-            if highs.getModelStatus() != _Model.kIterationLimit:
+            ending = highs.getModelStatus()
+            if ending != _Model.kIterationLimit and (ending not in TROUBLES or entries <= _BRIEF_ENTRIES):
                 return 0
+            iterations = _iterations(highs.getInfo())
         if request.care is Care.different:
             # Only the simplex method ends an infeasible LP with a ray, and the usual run may have gone the other road.
             run.wait(clock)
         else:
-            threads = request.options.get("threads", request.threads)
-            self._highs = Race(highs, instance, self._options, clock, threads).winner()
+            self._highs = Race(highs, instance, self._options, clock, request.threads).winner()
+            self._has_simplex_lost |= self._highs is not highs
         return iterations
 
     def _method(self, info: highspy.HighsInfo) -> str:

@@ -1,9 +1,9 @@
 """The dual simplex method against an interior-point method, with a winner that is the same on every run.
 
 The simplex method has a budget of work, a part of what an interior-point method usually needs for an LP of that size.
-If it ends within the budget, it wins. If not, it pauses, and the interior-point method wins, unless that fails. Work is
-counted and never timed, so neither the load nor the number of cores changes the answer. A second core only lets the
-interior-point method begin before the budget is spent.
+If it concludes within the budget, it wins. If not, it pauses, and the interior-point method wins, unless that fails.
+Work is counted and never timed, so neither the load nor the number of cores changes the answer. A second core only lets
+the interior-point method begin before the budget is spent.
 """
 
 from __future__ import annotations
@@ -46,14 +46,27 @@ _FLOPS = re.compile(r"Flops: +(\d\S*)")
 _IPX = {"solver": "ipx"}
 _HIPO = {"solver": "hipo", "hipo_system": "augmented", "hipo_ordering": "amd"}
 """Long columns rule out the normal equations, and to try METIS's ordering too can take as long as the solve."""
+_STALLED = "Resetting to iteration"
+"""HiPO's word for it, mostly on an infeasible LP. It would begin again twice, and then hand over to IPX."""
 _MOST_ITERATIONS = 300
 """An interior-point method that has taken so many has stalled."""
+DEVEX = {"simplex_dual_edge_weight_strategy": 1}
+"""For warm starts of an LP on which the simplex method was slow. Steepest edge would begin with a solve for each row,
+which cannot be stopped, and which with a dense inverse takes longer than to solve the LP anew. HiGHS reads this option
+only when the simplex method first meets an LP."""
 _HEARD = {"output_flag": True, "log_to_console": False}
 """HiGHS hands its log to a callback only if its output is on."""
 _AFTERWARDS = {"output_flag": False, "log_file": "", "log_dev_level": 0, "highs_analysis_level": 0, "solver": "choose"}
 
 _Model = highspy.HighsModelStatus
 _CONCLUSIVE = (_Model.kOptimal, _Model.kInfeasible, _Model.kUnbounded, _Model.kUnboundedOrInfeasible, _Model.kTimeLimit)
+TROUBLES = (_Model.kUnknown, _Model.kSolveError, _Model.kNotset)
+"""How a run ends that has met numerical trouble."""
+
+
+def _cores() -> int:
+    """Those that this process may use, where the system tells."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _interior_methods(instance: Instance) -> list[dict[str, str]]:
@@ -68,7 +81,8 @@ class _Interior:
 
     def __init__(self, instance: Instance, options: Mapping[str, Any], clock: Clock) -> None:
         self._instance = instance
-        self._options = {**options, **_HEARD, "log_file": "", "threads": 1, "ipm_iteration_limit": _MOST_ITERATIONS}
+        own = {"log_file": "", "threads": 1, "ipm_iteration_limit": _MOST_ITERATIONS}
+        self._options = {**options, **_HEARD, **DEVEX, **own}
         self._clock = clock
         self._run: Run | None = None
         self._is_started = False
@@ -129,6 +143,8 @@ class _Interior:
             if (flops := _FLOPS.search(line)) and float(flops[1]) > most_flops:
                 self._write("modelang: this factorization costs too much, so IPX takes over.\n")
                 run.stop()
+            elif _STALLED in line:
+                self.stop()
 
         self._run = run = Run(highs, hear=hear)
         if self._is_stopped:
@@ -158,8 +174,8 @@ class Race:
         self._interior = _Interior(instance, options, clock)
         self._work = SimplexWork(highs)
         self._budget = max(_LEAST_BUDGET, _BUDGET_PER_ENTRY * highs.getNumNz() + _BUDGET_PER_ROW * highs.getNumRow())
-        self._is_side_by_side = (threads or os.cpu_count() or 1) > 1
-        self._is_over_budget = False
+        self._is_side_by_side = (threads or _cores()) > 1
+        self._has_given_way = False
         self._leader: Run | _Interior = self._simplex
 
     def winner(self) -> highspy.Highs:
@@ -168,7 +184,7 @@ class Race:
         set_options(highs, _HEARD | REPORT_DENSITIES)
         wait_for(self._job, self._clock, self._stop, lambda: self._leader.describe(), on_a_joined_thread)
         # When time runs out there is no repeatable answer to keep to, and a finished one is better than none.
-        is_unfinished = self._is_over_budget or highs.getModelStatus() in (_Model.kTimeLimit, _Model.kInterrupt)
+        is_unfinished = self._has_given_way or highs.getModelStatus() in (_Model.kTimeLimit, _Model.kInterrupt)
         winner = (self._interior.solved if is_unfinished else None) or highs
         for solver in (highs, winner):
             set_options(solver, _AFTERWARDS | {"threads": self._options["threads"]})
@@ -177,6 +193,8 @@ class Race:
     def _job(self) -> None:
         try:
             self._simplex.job(self._clock)
+            if self._highs.getModelStatus() in TROUBLES and not self._has_given_way:
+                self._give_way("has come to no conclusion")
         finally:
             self._interior.stop()
 
@@ -187,23 +205,23 @@ class Race:
     def _hear(self, line: str) -> None:
         """Called on the simplex method's thread, which pauses until this returns."""
         self._work.read(line)
-        if self._work.done >= self._budget and not self._is_over_budget:
-            self._is_over_budget = True
-            self._give_way()
+        if self._work.done >= self._budget and not self._has_given_way:
+            self._give_way("is slow here")
+            if self._interior.solved is None:
+                self._note("the interior-point method came to no conclusion, so the simplex method goes on")
+            else:
+                # The log is to end with the answer, and not with this run's interruption.
+                self._highs.setOptionValue("output_flag", False)
+                self._simplex.stop()
         elif self._work.done >= _HEAD_START * self._budget and self._is_side_by_side:
             self._interior.start()
 
-    def _give_way(self) -> None:
-        self._note("the simplex method is slow here, so an interior-point method takes over")
+    def _give_way(self, reason: str) -> None:
+        self._has_given_way = True
+        self._note(f"the simplex method {reason}, so an interior-point method takes over")
         self._leader = self._interior
         self._interior.finish(self._log)
         self._leader = self._simplex
-        if self._interior.solved is None:
-            self._note("the interior-point method came to no conclusion, so the simplex method goes on")
-        else:
-            # The log is to end with the answer, and not with this run's interruption.
-            self._highs.setOptionValue("output_flag", False)
-            self._simplex.stop()
 
     def _note(self, event: str) -> None:
         if self._log is not None:

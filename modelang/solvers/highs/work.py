@@ -24,6 +24,8 @@ REPORT_DENSITIES = {"highs_analysis_level": 4}
 _REBUILD = re.compile(
     r"(?:Du|Pr)Ph[12] +(?P<iterations>\d+) +\S+ +(?P<column>\d+) +(?P<row>\d+) +\d+ +(?P<weights>\d*)"
 )
+_LAST_REBUILD = re.compile(r"Possibly optimal|Possibly \w+ unbounded|Perturbation cleanup")
+"""After one of these the method is most likely about to end, so the steps that led to it are not held against it."""
 
 
 class SimplexWork:
@@ -37,24 +39,23 @@ class SimplexWork:
         self.done = 0.0
 
     def read(self, line: str) -> None:
-        # A rebuild that is "Possibly optimal" or "Possibly dual unbounded" is most likely the last.
-        if (rebuild := _REBUILD.match(line)) and "Possibly" not in line:
-            self._count(rebuild)
+        if rebuild := _REBUILD.match(line):
+            iterations = int(rebuild["iterations"])
+            if not _LAST_REBUILD.search(line):
+                self.done += self._per_iteration(rebuild) * max(iterations - self._iterations, 0)
+            self._iterations = iterations
         # The developer's log is on only while the method iterates. The rest of it would swamp the user's own.
         elif line.startswith("Using") and "simplex solver" in line:
             self._highs.setOptionValue("log_dev_level", 1)
         elif line.startswith("Simplex iterations"):
             self._highs.setOptionValue("log_dev_level", 0)
 
-    def _count(self, rebuild: re.Match[str]) -> None:
+    def _per_iteration(self, rebuild: re.Match[str]) -> float:
         column = _density(rebuild["column"])
         row = _density(rebuild["row"])
         densest = max(row, _density(rebuild["weights"]))
         each = _PER_ITERATION + _PER_SOLVED_ENTRY * self._rows * (column + row)
-        each += _PER_MATRIX_ENTRY * self._entries * densest
-        iterations = int(rebuild["iterations"])
-        self.done += each * max(iterations - self._iterations, 0)
-        self._iterations = iterations
+        return each + _PER_MATRIX_ENTRY * self._entries * densest
 
 
 def _density(code: str) -> float:
