@@ -54,7 +54,7 @@ class SimplexWork:
         column = _density(rebuild["column"])
         row = _density(rebuild["row"])
         densest = max(row, _density(rebuild["weights"]))
-        each = _PER_ITERATION + _PER_SOLVED_ENTRY * self._rows * (column + row)
+        each: float = _PER_ITERATION + _PER_SOLVED_ENTRY * self._rows * (column + row)
         return each + _PER_MATRIX_ENTRY * self._entries * densest
 
 
