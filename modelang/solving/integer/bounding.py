@@ -140,8 +140,11 @@ class Bounding:
         return level - trust.unseen_gain(scaled, scaled.start) / scaling.objective
 
     def _bears_out_infeasible(self, part: Instance, scaling: Scaling) -> bool:
-        """Whether side problems agree that a linear part has no solution. Any that they find goes to the incumbent."""
+        """Whether side problems agree that a part has no solution. Any that they find goes to the incumbent."""
         if not self._runner.capabilities.is_linear(part):
+            if not self._incumbent.instance.integer.any():
+                # An interior-point method says "infeasible" when it diverges. A point found here refutes the claim.
+                self._incumbent.offer(part.start, clean=True)
             return True
         helper = self._runner.helper(registry.LINEAR)
         search = without_objective(part)
