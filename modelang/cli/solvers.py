@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _state(solver: inventory.Direct) -> str:
     if not solver.installed:
-        return "no"
+        return "through Pyomo" if solver.through_pyomo else "no"
     return "yes" if solver.version is None else f"{solver.package} {solver.version}"
 
 

@@ -8,7 +8,7 @@ from importlib import metadata
 
 from modelang.calculus.features import Features
 from modelang.calculus.operations import CONSTRAINTS
-from modelang.solvers import pyomo, registry
+from modelang.solvers import commercial, pyomo, registry
 from modelang.solvers.contract import Capabilities, Solver
 
 _ONE_OF_EACH_CLASS = (
@@ -27,6 +27,8 @@ class Direct:
     name: str
     title: str
     installed: bool
+    through_pyomo: bool
+    """Whether, though its package is absent or too old, Pyomo can reach what there is of it."""
     package: str
     version: str | None
     """That of the package."""
@@ -70,6 +72,7 @@ def _described(solver: Solver) -> Direct:
         solver.name,
         solver.title,
         installed=advice is None,
+        through_pyomo=commercial.is_left_to_pyomo(solver.name),
         package=package,
         version=None if advice else _version(package),
         advice=advice,
