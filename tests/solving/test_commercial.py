@@ -68,6 +68,13 @@ def test_the_planted_optimum_is_found(name, kind):
         assert result.objective == approx(problem.objective, rel=1e-6, abs=1e-7 * problem.objective_unit), seed
 
 
+@on("cplex")
+@pytest.mark.parametrize("seed", [15, 51])
+def test_a_barrier_that_diverges_is_no_proof_of_infeasibility(name, seed):
+    problem = planted("QP", seed, 4)
+    assert_agrees(solve(problem.instance, Settings(solver=name, threads=1)), problem.objective, seed)
+
+
 @every
 @pytest.mark.parametrize("kind", [siblings.one_machine, siblings.disjunctions, siblings.offsets])
 def test_hard_numbers_agree_with_trying_every_case(name, kind):
@@ -356,6 +363,27 @@ def test_a_term_that_is_not_quadratic_is_named(name):
 
 
 # Installations
+
+
+DENSE_QP = """
+import numpy as np
+import modelang as ml
+
+factors = np.random.default_rng(0).normal(size=(80, 80))
+m = ml.Model()
+ITEMS = m.set("ITEMS", range(80))
+weight = m.param("weight", ITEMS, ITEMS, value=factors @ factors.T / 80)
+X = m.var("X", ITEMS)
+m.constraint("Total", ml.Sum(X[i] for i in ITEMS) == 1)
+m.minimize("Form", ml.Sum(weight[i, j] * X[i] * X[j] for i in ITEMS for j in ITEMS))
+print(m.solve("copt").status)
+"""
+
+
+@on("copt")
+def test_copt_survives_what_gurobi_leaves_in_the_environment(name, monkeypatch):
+    monkeypatch.setenv("MKL_DEBUG_CPU_TYPE", "6")
+    assert subprocess.check_output([sys.executable, "-c", DENSE_QP], text=True) == "optimal\n"
 
 
 @pytest.fixture

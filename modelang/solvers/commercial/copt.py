@@ -59,6 +59,16 @@ def _environment() -> tuple[Any, str]:
         return environment, notice.read()
 
 
+def _forget_gurobis_processor() -> None:
+    """Gurobi names a type of processor for its copy of MKL in the environment, where COPT's copy reads it too.
+
+    COPT takes Gurobi's 6 for a Xeon Phi, and ends the process with an illegal instruction. `os.environ` shows the
+    variable only if it was inherited.
+    """
+    if os.environ.get("MKL_DEBUG_CPU_TYPE", "6") == "6":
+        os.unsetenv("MKL_DEBUG_CPU_TYPE")
+
+
 class _Log(coptpy.LogCallback):  # type: ignore[misc]
     def __init__(self, write: Callable[[str], None]) -> None:
         super().__init__()
@@ -83,6 +93,7 @@ class Copt(Library):
     _model: Any = None
 
     def open(self) -> None:
+        _forget_gurobis_processor()
         environment, notice = _environment()
         self.write(notice)
         self._model = environment.createModel()
