@@ -17,9 +17,12 @@ _USUAL: dict[str, Any] = {
     "acceptable_tol": 1e-8,
     # By default Ipopt steps a little outside the bounds, where x ** 1.5 has no value.
     "bound_relax_factor": 0.0,
+    # MUMPS maps its workspace anew for each factorization, by default at eleven times the estimate. It grows if need be.
+    "mumps_mem_percent": 50,
 }
 _BY_CARE: dict[Care, dict[str, Any]] = {
-    Care.usual: {},
+    # A step is still refined if its residual is large.
+    Care.usual: {"min_refinement_steps": 0},
     Care.tight: {"mu_strategy": "adaptive"},
     # Where the rows leave no interior, the duals run away unless the bounds are eased.
     Care.different: {"bound_relax_factor": 1e-10},
