@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse
 
 from modelang.calculus.operations import NONSMOOTH, OPERATIONS, Interval, margins
+from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Affine, Floats, Integers, Matrix
 
@@ -25,7 +26,7 @@ def without_huge(lower: Floats, upper: Floats) -> Interval:
     return np.where(lower <= -HUGE, -np.inf, lower), np.where(upper >= HUGE, np.inf, upper)
 
 
-def term_ranges(entries: scipy.sparse.coo_array, bounds: Interval) -> Interval:
+def term_ranges(entries: affine.Entries | scipy.sparse.coo_array, bounds: Interval) -> Interval:
     """The least and greatest value of each term of a sparse matrix's rows."""
     ends = [entries.data * side[entries.col] for side in bounds]
     return np.minimum(*ends), np.maximum(*ends)
@@ -33,7 +34,7 @@ def term_ranges(entries: scipy.sparse.coo_array, bounds: Interval) -> Interval:
 
 def span(vector: Affine, bounds: Interval) -> Interval:
     """The range of each row, when the columns keep to their bounds."""
-    entries = vector.matrix.csc.tocoo()
+    entries = affine.entries(vector.matrix)
     least, greatest = (np.bincount(entries.row, side, len(vector)) for side in term_ranges(entries, bounds))
     return least + vector.constant, greatest + vector.constant
 
@@ -65,7 +66,7 @@ def implied_bounds(instance: Instance) -> Interval:
     lower, upper = declared_bounds(instance)
     valid = [margins(step) for step in instance.tape if step.operation in NONSMOOTH]
     matrix = Matrix.stack([instance.matrix, *(part.matrix for part in valid)]) if valid else instance.matrix
-    entries = matrix.csc.tocoo()
+    entries = affine.entries(matrix)
     row_lower, row_upper = without_huge(
         np.concatenate([instance.row_lower, *(-part.constant for part in valid)]),
         np.concatenate([instance.row_upper, *(np.full(len(part), np.inf) for part in valid)]),

@@ -131,9 +131,9 @@ def _exponents(instance: Instance, sums: Affine) -> tuple[Affine, Integers] | No
     """If each row is `c + sum(w exp(a))`, with no negative c or w: `log(c)` and all `log(w) + a`, by rows."""
     if not affine.from_column(sums.matrix, instance.variable_count).blocks:
         return None
-    entries = sums.matrix.csc.tocoo()
+    entries = affine.entries(sums.matrix)
     if (
-        not entries.nnz
+        not len(entries.data)
         or (entries.data < 0).any()
         or (sums.constant < 0).any()
         or (is_constant(sums) & (sums.constant == 0)).any()
@@ -147,7 +147,7 @@ def _exponents(instance: Instance, sums: Affine) -> tuple[Affine, Integers] | No
             arguments = affine.take(exponent, entries.col[own] - step.first)
             parts.append(affine.add(arguments, affine.constant(np.log(entries.data[own]))))
             rows.append(entries.row[own])
-    if sum(map(len, rows[1:])) < entries.nnz:
+    if sum(map(len, rows[1:])) < len(entries.data):
         return None
     all_rows = np.concatenate(rows)
     segments = np.append(0, np.cumsum(np.bincount(all_rows, minlength=len(sums))))

@@ -74,7 +74,7 @@ class Polarity:
 
     def _press(self, matrix: Matrix, rows_down: Booleans, rows_up: Booleans) -> None:
         if matrix.blocks:
-            entries = matrix.csc.tocoo()
+            entries = affine.entries(matrix)
             is_positive = entries.data > 0
             down = rows_down[entries.row]
             up = rows_up[entries.row]

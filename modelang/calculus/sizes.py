@@ -169,7 +169,7 @@ def _second_largest(groups: Integers, sizes: Floats, count: int) -> Floats:
 
 def _largest_terms(matrix: Matrix, by_column: Floats) -> Floats:
     """The largest term of each row when every column is at its grain, or 1 for an empty row."""
-    entries = matrix.csc.tocoo()
+    entries = affine.entries(matrix)
     largest = greatest_of_each(entries.row, np.abs(entries.data) * by_column[entries.col], matrix.shape[0])
     return np.where(largest > 0, largest, 1.0)
 

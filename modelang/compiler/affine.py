@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse
 
 from modelang.compiler.matrix import Affine, Block, Booleans, Floats, Integers, Matrix
 
@@ -97,8 +98,34 @@ def renumbered(matrix: Matrix, places: Integers, width: int) -> Matrix:
 
 def from_column(matrix: Matrix, first: int) -> Matrix:
     """Only the blocks that reach the given column or a later one."""
-    blocks = (block for block in matrix.blocks if block.first_column + int(block.columns.max(initial=-1)) >= first)
-    return Matrix(matrix.shape, tuple(blocks))
+    blocks = [block for block in matrix.blocks if block.first_column + int(block.columns.max(initial=-1)) >= first]
+    return matrix if len(blocks) == len(matrix.blocks) else Matrix(matrix.shape, tuple(blocks))
+
+
+class Entries(NamedTuple):
+    """The nonzeros of a matrix, under SciPy's names. Its own coordinate form takes ten times as long for a small one."""
+
+    row: Integers
+    col: Integers
+    data: Floats
+
+
+def entries(matrix: Matrix) -> Entries:
+    """In order of their columns. The arrays are shared, so copy one to change it."""
+    stored = matrix.csc
+    columns = np.repeat(np.arange(matrix.shape[1], dtype=np.int32), stored.indptr[1:] - stored.indptr[:-1])
+    return Entries(stored.indices, columns, stored.data)
+
+
+def dense_columns(matrix: Matrix, chosen: Integers, width: int) -> Floats:
+    """Some columns, none of them twice, as an array. `width` takes in those and all the matrix's own."""
+    places = np.full(max(width, matrix.shape[1]), len(chosen))
+    places[chosen] = np.arange(len(chosen))
+    rows, columns, values = entries(matrix)
+    # The last column takes the entries that are not wanted.
+    result = np.zeros((matrix.shape[0], len(chosen) + 1))
+    result[rows, places[columns]] = values
+    return result[:, :-1]
 
 
 def product(matrix: Matrix, vector: Floats, *, transposed: bool = False, absolute: bool = False) -> Floats:
@@ -167,4 +194,10 @@ def padded_marks(marks: Booleans, length: int) -> Booleans:
 
 def sparse(matrix: Matrix, width: int) -> Any:
     """By columns, with exactly the given width, which must take in every column in use."""
-    return matrix.csc if matrix.shape[1] == width else Matrix((matrix.shape[0], width), matrix.blocks).csc
+    if matrix.shape[1] == width:
+        return matrix.csc
+    if "csc" not in vars(matrix):
+        return Matrix((matrix.shape[0], width), matrix.blocks).csc
+    stored = matrix.csc
+    starts = stored.indptr[np.minimum(np.arange(width + 1), matrix.shape[1])]
+    return scipy.sparse.csc_array((stored.data, stored.indices, starts), shape=(matrix.shape[0], width))

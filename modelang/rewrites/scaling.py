@@ -12,7 +12,7 @@ from modelang.calculus.point import Point, finite
 from modelang.calculus.sizes import EPSILON, Grains, less_whole_terms, nonzero_sizes, smaller_side
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
-from modelang.compiler.matrix import Affine, Booleans, Floats, Matrix
+from modelang.compiler.matrix import Affine, Booleans, Floats, Integers, Matrix
 from modelang.compiler.reshaping import columns_in, with_only_rows
 from modelang.verdict.answers import Claim
 from modelang.verdict.tolerances import SLIGHT_COST
@@ -162,19 +162,19 @@ def power_of_two(sizes: Floats | float) -> Floats:
     return result
 
 
-def _in_range(sizes: Floats) -> bool:
+def _in_range(sizes: Floats | Integers) -> bool:
     return not np.any((sizes > _LARGE) | ((sizes < _SMALL) & (sizes > 0)))
 
 
 def is_well_scaled(instance: Instance) -> bool:
     """Whether the rows, the columns and the right sides are of moderate sizes."""
-    sizes = abs(instance.matrix.csc)
-    if not _in_range(sizes.sum(axis=0)) or not _in_range(sizes.sum(axis=1)):
+    rows, columns, values = affine.entries(instance.matrix)
+    if not all(_in_range(np.bincount(places, np.abs(values))) for places in (rows, columns)):
         return False
     arguments = [argument for step in instance.tape for argument in step.arguments]
     for argument in arguments:
-        entries = argument.matrix.csc
-        if not _in_range(abs(entries).sum(axis=0) / np.maximum(np.diff(entries.indptr), 1)):
+        _, columns, values = affine.entries(argument.matrix)
+        if not _in_range(np.bincount(columns, np.abs(values)) / np.maximum(np.bincount(columns), 1)):
             return False
     sides = nonzero_sizes(instance.row_lower, instance.row_upper, *(argument.constant for argument in arguments))
     sides = sides if len(sides) else nonzero_sizes(instance.lower, instance.upper)
@@ -247,7 +247,7 @@ def balanced(instance: Instance, *, robust: bool = True) -> Scaling:
         has_own_scale = OPERATIONS[step.operation].has_own_scale
         parts += [Affine(part.matrix, np.ones(len(part))) if has_own_scale else part for part in step.arguments]
     whole = affine.stack(parts)
-    entries = whole.matrix.csc.tocoo()
+    entries = affine.entries(whole.matrix)
     sided = np.flatnonzero(whole.constant)
     hints = finite(smaller_side(instance.lower, instance.upper))
     if instance.tape:

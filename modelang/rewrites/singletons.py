@@ -28,7 +28,8 @@ def domains(instance: Instance) -> tuple[Matrix, Floats, Floats]:
     lower = [np.zeros(0)]
     upper = [np.zeros(0)]
     for step in instance.tape:
-        if (allowed := OPERATIONS[step.operation].domain(step)) is not None:
+        allowed = OPERATIONS[step.operation].domain(step)
+        if allowed is not None and np.isfinite(allowed).any():
             parts.append(step.arguments[0])
             lower.append(allowed[0] - parts[-1].constant)
             upper.append(allowed[1] - parts[-1].constant)
@@ -45,7 +46,7 @@ def apply(instance: Instance, capabilities: Capabilities) -> tuple[Instance, Und
     row_upper = np.append(instance.row_upper, domain_upper)
     if not len(row_lower):
         return instance, unchanged
-    entries = matrix.csc.tocoo()
+    entries = affine.entries(matrix)
     fixed = affine.padded_marks((instance.lower == instance.upper), instance.width)
     # An output of the tape counts double, so that its row is never taken for a bound.
     moving = np.bincount(entries.row, ~fixed[entries.col] * (1 + (entries.col >= count)), len(row_lower))

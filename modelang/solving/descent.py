@@ -90,16 +90,23 @@ class Descent:
         """How large each variable is likely to be, going by the model's numbers."""
         return 1.0 if is_well_scaled(self.instance) else balanced(self.instance).columns
 
-    def __call__(self, start: Point, rival: Outcome | None = None) -> Outcome:
-        """The best outcome of the attempts. An optimum that is no lower than a `rival` one is left unpolished."""
+    def __call__(self, start: Point, rival: Outcome | None = None, trial_iterations: int | None = None) -> Outcome:
+        """The best outcome of the attempts. An optimum that is no lower than a `rival` one is left unpolished.
+
+        With `trial_iterations`, the first run gets no more, and the start is given up if that neither converges nor
+        passes the rival.
+        """
         outcomes: list[Outcome] = []
         best = None
         for point, scaling, care in self._attempts(start, outcomes):
-            claim = self._run(point, scaling, care, is_first=not outcomes)
+            trial = None if outcomes else trial_iterations
+            claim = self._run(point, scaling, care, trial or self.iteration_limit, is_first=not outcomes)
             if rival is not None and (beaten := self._beaten(claim, rival)) is not None:
                 return beaten
             outcomes.append(self._refined(claim, scaling))
             best = outcomes[-1] if best is None or outcomes[-1].is_better_than(best) else best
+            if trial and rival is not None and not claim.termination.has_converged and not best.is_lower_than(rival):
+                break
             if best.is_exact or self.stop or (best.is_optimum and (len(outcomes) > 1 or not self._is_small)):
                 break
         assert best is not None
@@ -167,11 +174,11 @@ class Descent:
             noise += 2 * float(np.abs(claim.duals) @ violations)
         return Outcome(claim, result, point.loss, noise, is_exact)
 
-    def _run(self, start: Point, scaling: Scaling, care: Care, *, is_first: bool) -> Claim:
+    def _run(self, start: Point, scaling: Scaling, care: Care, own_limit: int | None, *, is_first: bool) -> Claim:
         runner = self.runner
         instance = _with_freedom(replace(self.instance, start=start.values), scaling, spare=0 if is_first else 1)
         users_limit = runner.settings.iteration_limit
-        limit = self.iteration_limit if users_limit is None else users_limit
+        limit = own_limit if users_limit is None else users_limit
         claim = runner.run(instance, scaling, care, iteration_limit=limit)
         if claim.termination.is_final and (
             claim.termination is not Termination.iteration_limit or users_limit is not None

@@ -36,6 +36,8 @@ _LARGE = 200_000
 """Past so many, the first run does not wait for an estimate of each variable's size, which takes seconds."""
 _UNASKED_STARTS = 3
 _UNASKED_ITERATIONS = 300
+_TRIAL_ITERATIONS = 30
+"""Once there is an optimum, a start that nobody asked for gets so many beyond twice those that the optimum took."""
 _RETRIES = 6
 _ESCAPES = 5
 _FAR = 1e5
@@ -93,7 +95,7 @@ class _Search:
         if self.is_stopped or not self.convex or optimum == np.inf:
             # What the solver reached may be worse than where it began.
             rivals = [own for own in self._beginnings(start) if not snapped(self.instance, own).loss > optimum]
-            outcomes += [self.descend.judge(replace(ending, values=own)) for own in rivals]
+            outcomes += [self.descend.judge(replace(ending, values=own), may_be_exact=False) for own in rivals]
         return self._best(outcomes, ending)
 
     def _beginnings(self, start: Point) -> list[Floats]:
@@ -113,7 +115,10 @@ class _Search:
             leader = min((one for one in outcomes if one.is_optimum), key=lambda one: one.loss, default=None)
             if self.is_stopped or (number >= wanted and leader is not None):
                 break
-            outcome = self._from(next(others), leader)
+            trial_iterations = None
+            if leader is not None and not asked:
+                trial_iterations = min(_TRIAL_ITERATIONS + 2 * leader.claim.iterations, _UNASKED_ITERATIONS)
+            outcome = self._from(next(others), leader, trial_iterations)
             outcomes.append(self._escaped(outcome) if leader is None or outcome.is_lower_than(leader) else outcome)
 
     def _unasked_starts(self, first: Outcome) -> int:
@@ -125,21 +130,21 @@ class _Search:
             return _UNASKED_STARTS
         return 1
 
-    def _from(self, values: Floats, rival: Outcome | None = None) -> Outcome:
+    def _from(self, values: Floats, rival: Outcome | None = None, trial_iterations: int | None = None) -> Outcome:
         point = self.starts.defined(values)
         if point.undefined(with_slopes=True) is not None:
             return self.descend.judge(Claim(Termination.numerical_trouble))
-        return self._from_point(point, rival)
+        return self._from_point(point, rival, trial_iterations)
 
-    def _from_point(self, start: Point, rival: Outcome | None = None) -> Outcome:
+    def _from_point(self, start: Point, rival: Outcome | None = None, trial_iterations: int | None = None) -> Outcome:
         """A descent, which takes no pains over an optimum that does not beat the rival."""
         if not self.is_fit:
-            return self.descend(start, rival)
+            return self.descend(start, rival, trial_iterations)
         near = Point(self.instance, fitted(start, self.runner.clock))
         first = self.descend.finish(near, rival) if near.undefined(with_slopes=True) is None else None
         if first is not None and (first.is_exact or first.is_beaten or self.is_stopped):
             return first
-        second = self.descend(start, rival)
+        second = self.descend(start, rival, trial_iterations)
         return second if first is None or second.is_better_than(first) else first
 
     def _escaped(self, outcome: Outcome) -> Outcome:

@@ -58,10 +58,12 @@ def _slab(instance: Instance, points: Floats) -> tuple[Floats, Floats]:
 
 
 def sees_another_valley(optimum: Point, duals: Floats, ends: Floats) -> bool:
-    """Whether the Lagrangian falls anywhere on the lines from a local optimum to some other points.
+    """Whether the Lagrangian falls, or bends down, anywhere on the lines from a local optimum to some other points.
 
     At any better feasible point the Lagrangian is lower than here. So if it rises all the way in every direction, the
     optimum is the global one, though the problem may not be convex. A sample of directions is evidence, and no proof.
+    A bend may be the flank of a valley that the line misses. It counts unless there are equations: a line leaves those
+    behind, and off them the Lagrangian bends in almost any model.
     """
     instance = optimum.instance
     origin = optimum.values[:, None, None]
@@ -70,7 +72,11 @@ def sees_another_valley(optimum: Point, duals: Floats, ends: Floats) -> bool:
     with np.errstate(all="ignore"):
         heights = (losses - instance.sign * (duals @ activities)).reshape(-1, len(_STATIONS))
         sizes = (np.abs(losses) + np.abs(duals) @ np.abs(activities)).reshape(heights.shape)
-        return bool((heights < np.fmax.accumulate(heights, axis=1) - _CLEAR_FALL * sizes).any())
+        expected = np.fmax.accumulate(heights, axis=1)
+        if (instance.row_lower < instance.row_upper).all():
+            slopes = np.diff(heights[:, :-1]) / np.diff(_STATIONS[:-1])
+            expected[:, 2:] = np.fmax(expected[:, 2:], heights[:, 1:-1] + slopes * np.diff(_STATIONS[1:]))
+        return bool((heights < expected - _CLEAR_FALL * sizes).any())
 
 
 @dataclass(frozen=True, eq=False)

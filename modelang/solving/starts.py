@@ -37,9 +37,9 @@ _WORK_FOR_A_START = 200_000
 _LARGEST_SAMPLE = 4_000_000
 """In values of variables and rows, which are all held at once."""
 _SCATTERED_EVERY = 3
-_LINES = 8
-_AXES = 16
-"""How many lines from an optimum are looked along: in all the variables at once, and in one."""
+_LINES = 10, 200
+_WORK_FOR_LINES = 5000
+"""The fewest and most lines of each kind that are looked along from an optimum, and their number times the entries."""
 _WIDEST_MARGIN = 0.5
 _WORTH_OF_A_MARGIN = 1e4
 """How far inside their domains arguments are moved at most, and what that is worth against moving a variable."""
@@ -133,10 +133,11 @@ class Starts:
 
     def may_lead_lower(self, optimum: Point, duals: Floats) -> bool:
         """Whether another valley is in sight: toward scattered points, or along single variables."""
-        ends = self._sample(_LINES + _AXES)
-        axes = self.random.choice(np.flatnonzero(self.curved), _AXES) if self.curved.any() else np.zeros(_AXES, int)
+        lines = int(np.clip(_WORK_FOR_LINES // sampling.entry_count(self.instance), *_LINES))
+        ends = self._sample(2 * lines)
+        axes = self.random.choice(np.flatnonzero(self.curved) if self.curved.any() else [0], lines)
         is_moved = np.arange(len(ends))[:, None] == axes
-        ends[:, _LINES:] = np.where(is_moved, ends[:, _LINES:], optimum.values[:, None])
+        ends[:, lines:] = np.where(is_moved, ends[:, lines:], optimum.values[:, None])
         return sampling.sees_another_valley(optimum, duals, ends)
 
     def defined(self, values: Floats) -> Point:

@@ -39,19 +39,19 @@ def newton_decrement(point: Point, duals: Floats, adjoints: Floats, is_free: Boo
     height = sum(len(argument) for step in instance.tape for argument in step.arguments) + len(binding)
     if not 1 < len(free) <= _MOST_VARIABLES or len(free) * height > _MOST_ENTRIES or len(binding) >= len(free):
         return 0.0
-    arguments = Matrix.stack([argument.matrix for step in instance.tape for argument in step.arguments])
+    arguments = [argument.matrix for step in instance.tape for argument in step.arguments]
     rows = affine.take_rows(instance.matrix, binding)
     weights = np.concatenate([step.spread(adjoints[step.columns]) for step in instance.tape for _ in step.arguments])
     is_quadratic = (
         all(step.operation == "square" for step in instance.tape)
         and (instance.sign * weights >= 0).all()
-        and not any(affine.from_column(matrix, count).blocks for matrix in (arguments, rows))
+        and not any(affine.from_column(matrix, count).blocks for matrix in (*arguments, rows))
     )
 
     def dense(matrix: Matrix) -> Floats:
-        return np.asarray(affine.sparse(matrix, instance.width)[:, free].toarray())
+        return affine.dense_columns(matrix, free, count)
 
-    factor = np.sqrt(np.abs(finite(weights)))[:, None] * dense(arguments)
+    factor = np.sqrt(np.abs(finite(weights)))[:, None] * np.concatenate([dense(matrix) for matrix in arguments])
     lengths = np.linalg.norm(factor, axis=0)
     lengths[lengths == 0] = 1.0
     basis = np.eye(len(free))

@@ -22,7 +22,7 @@ from modelang.solvers.ipopt.separation import Separation
 from modelang.solvers.ipopt.small_quadratics import Shape
 from modelang.solvers.ipopt.symbols import program
 from modelang.solvers.log import log_file
-from modelang.solvers.waiting import OverdueError, wait_for
+from modelang.solvers.waiting import KeptThreads, OverdueError, wait_for
 from modelang.verdict.answers import Claim, Termination
 
 Outputs = tuple[dict[str, Any], dict[str, Any]]
@@ -49,6 +49,8 @@ _LOG_LEVEL = 5
 _IDLE: dict[tuple[Shape, str], Any] = {}
 """Solvers for small QPs, by shape and options, with the one used last at the end."""
 _MOST_IDLE = 8
+_THREADS = KeptThreads()
+"""To start a thread, and warm its memory, takes as long as a few iterations on a small problem."""
 _MOST_KEPT = 4
 """How many solvers, each with its own options, are kept for the present program."""
 
@@ -179,7 +181,9 @@ class Ipopt:
                 if log is not None:
                     options = {"output_file": str(log), "file_print_level": _LOG_LEVEL} | options
                 if log is None and not request.clock.is_up and (small := small_quadratics.parameters(instance)):
-                    outputs, report = wait_for(partial(_solve_small, instance, *small, options), request.clock)
+                    outputs, report = wait_for(
+                        partial(_solve_small, instance, *small, options), request.clock, start=_THREADS
+                    )
                 else:
                     outputs, report = self._watched(instance, request, options)
         except OverdueError:
@@ -204,7 +208,7 @@ class Ipopt:
         # It is taken out while it runs, so that a run which is left behind shares nothing with the next.
         own, self._program = self._program, None
         if own is None or not own.fits(instance):
-            own = wait_for(partial(_Program, instance), request.clock)
+            own = wait_for(partial(_Program, instance), request.clock, start=_THREADS)
         watch = own.watch
         watch.clock = request.clock
         watch.iteration = 0
@@ -216,6 +220,6 @@ class Ipopt:
             objective = request.shown(watch.objective)
             return f"Ipopt  iteration {watch.iteration}  objective {objective:.8g}" if watch.iteration else ""
 
-        outputs = wait_for(partial(own.solve, instance, options), request.clock, stop, describe)
+        outputs = wait_for(partial(own.solve, instance, options), request.clock, stop, describe, _THREADS)
         self._program = None if watch.is_stopped else own
         return outputs

@@ -1,0 +1,152 @@
+"""What spares a nonlinear solve its work: merged steps, scalar programs, the second-order test, and sampling."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import modelang as ml
+from modelang.calculus.convexity import is_convex
+from modelang.calculus.merging import merged
+from modelang.calculus.normal_form import normalized, paired
+from modelang.calculus.point import Point
+from modelang.compiler import affine
+from modelang.solvers.ipopt import scalars
+from modelang.solving import sampling
+from tests.solving.formulas import model
+
+BOX = {"x": (0.5, 3), "y": (0.5, 3)}
+
+
+def descents(m, tmp_path, **settings):
+    """The solution, and the number of runs that were more than a few Newton steps."""
+    solution = m.solve(log=tmp_path / "log", **settings)
+    headings = [line for line in (tmp_path / "log").read_text().splitlines() if line.startswith("modelang: run")]
+    return solution, sum("polish" not in heading for heading in headings)
+
+
+def test_like_steps_are_one_and_keep_their_values_and_owners():
+    m = model("min sin(x) * exp(y) + 3 * exp(x - y)", "sin(2 * y) * exp(x) + sin(exp(y)) <= 4", **BOX)
+    before = paired(m.instance())
+    after = merged(before)
+    assert sorted(step.operation for step in after.tape) == ["exp", "multiply", "sin", "sin"]
+    x, y = 0.7, 1.9
+    point = Point(after, np.array([x, y]))
+    assert point.objective == pytest.approx(math.sin(x) * math.exp(y) + 3 * math.exp(x - y))
+    assert point.activities == pytest.approx([math.sin(2 * y) * math.exp(x) + math.sin(math.exp(y))])
+    product = next(step for step in after.tape if step.operation == "multiply")
+    assert [product.declaration(output) for output in range(2)] == [after.goal, after.constraints[0].declaration]
+    assert merged(after) is after
+
+
+def test_an_undefined_term_is_named_after_its_own_constraint():
+    with pytest.raises(ml.ModelError, match=r"log\(\) in Rule2"):
+        model("min log(1 + x**2)", "y >= x", "log(-1 - y**2) <= 4").solve()
+
+
+@pytest.mark.parametrize(
+    "objective",
+    [
+        "min x * log(x) + log(y) * y + x * x + x * y + y * y",
+        "min sqrt(x**2 + y**2) - sqrt(x) + exp(x)**2",
+        "min 2**x + y**3 + x**-1",
+    ],
+)
+def test_merging_loses_no_convexity(objective):
+    assert is_convex(normalized(model(objective, **BOX).instance()))
+
+
+@pytest.mark.parametrize("by_scalars", [True, False])
+@pytest.mark.parametrize("name", ["exp", "log", "log10", "sqrt", "sin", "cos", "tan", "asin", "acos", "atan", "tanh"])
+def test_both_kinds_of_program_reach_a_known_optimum(monkeypatch, name, by_scalars):
+    monkeypatch.setattr(scalars, "is_cheaper", lambda instance: by_scalars)
+    level = getattr(math, name)(0.5)
+    objective = f"min exp(({name}(x) - {level})**2) + (y / x - 4)**2 + (x**y - 0.25)**2"
+    solution = model(
+        objective, "x * y**3 == 4", x={"lb": 0.1, "ub": 0.9, "init": 0.45}, y={"lb": 1, "init": 2.2}
+    ).solve()
+    assert (solution["x"], solution["y"]) == pytest.approx((0.5, 2))
+    assert solution.result.method == "interior point"
+
+
+@pytest.mark.parametrize(
+    ("formulas", "least"),
+    [
+        (["min 100 * (y - x**2)**2 + (1 - x)**2"], 0),
+        (["min -x * y", "x**2 + y**2 <= 2"], -1),
+        (["max x * y", "x + y == 1"], 0.25),
+        (["min -x * y"], -4),
+    ],
+)
+def test_a_strict_minimum_takes_one_descent(tmp_path, formulas, least):
+    start = {"lb": -2, "ub": 2, "init": 0.5}
+    solution, count = descents(model(*formulas, x=start, y=start | {"init": 0.3}), tmp_path)
+    assert (solution.objective, count) == (pytest.approx(least, abs=1e-12), 1)
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1, 1e6])
+@pytest.mark.parametrize(
+    ("objective", "rows", "start"),
+    [
+        ("x**3 + y**2", [], (0.5, 0.5)),
+        ("x**5 + y**2", [], (0.5, 0.5)),
+        ("x**3 - 0.3 * x**2 + 0.03 * x + y**2", [], (0.5, 0.5)),
+        ("0.1 * (x - 3 * y)**2 + (3 * x + y)**3", [], (0.1, -0.3)),
+        ("x**2 - y**2", [], (0.5, 0)),
+        ("y + 0.9", ["y == x**3"], (0.5, 0.125)),
+    ],
+)
+def test_a_saddle_or_an_inflection_does_not_pass_for_a_minimum(objective, rows, start, scale):
+    """Each has no slope at a point where it is zero or more, and falls below zero toward a bound."""
+    x, y = ({"lb": -1, "ub": 1, "init": value} for value in start)
+    assert model(f"min {scale} * ({objective})", *rows, x=x, y=y).solve().objective < -0.05 * scale
+
+
+def test_other_starts_are_tried_unasked_only_if_another_valley_is_in_sight(tmp_path):
+    assert descents(model("min (x - 1)**2 + y**2", "y == x**2 / 10"), tmp_path)[1] == 1
+    roots = np.sort(np.roots([4, 0, -36, -5]).real)
+    assert model("min (x**2 - 9)**2 - 5 * x", x=(-5, 5)).solve()["x"] == pytest.approx(roots[-1])
+    assert model("min (x**2 - 9)**2 + 5 * x", x=(-5, 5)).solve()["x"] == pytest.approx(-roots[-1])
+
+
+def test_many_points_have_the_values_of_each_alone():
+    m = model("max log(exp(x) + exp(2 * y)) - x**y", "x * sin(y) <= 1", "Max(x, y) / y >= 1", **BOX)
+    instance = normalized(m.instance())
+    points = np.random.default_rng(0).uniform(0.5, 3, (2, 5))
+    losses, activities = sampling.evaluated(instance, points)
+    assert losses == pytest.approx([math.pow(x, y) - math.log(math.exp(x) + math.exp(2 * y)) for x, y in points.T])
+    assert activities.T == pytest.approx(np.array([[x * math.sin(y), max(x, y) / y] for x, y in points.T]))
+
+
+WAVES = "exp(sin(50 * x)) + sin(70 * sin(x)) + sin(60 * exp(y)) + sin(sin(80 * y))"
+
+
+@pytest.mark.parametrize(
+    ("formulas", "bounds", "least"),
+    [
+        pytest.param([f"min {WAVES} + (x**2 + y**2) / 4 - sin(10 * (x + y))"], (-1, 1), -3.306868647, id="Trefethen"),
+        pytest.param(["min (x**2 + y**2) / 4000 - cos(x) * cos(y / 2**0.5)"], (-500, 700), -1, id="Griewank"),
+        pytest.param(
+            [
+                f"max sin({math.tau} * x)**3 * sin({math.tau} * y) / (x**3 * (x + y))",
+                "x**2 - y <= -1",
+                "(y - 4)**2 - x <= -1",
+            ],
+            (0.01, 10),
+            0.0958250414,
+            id="G8 of Michalewicz and Schoenauer",
+        ),
+    ],
+)
+def test_multistart_finds_the_published_optimum_among_many(formulas, bounds, least):
+    assert model(*formulas, x=bounds, y=bounds).solve(multistart=30).objective == pytest.approx(least, abs=1e-9)
+
+
+def test_a_matrix_in_other_forms():
+    matrix = model("min x", "2 * x - y <= 1", "3 * y <= 1").instance().matrix
+    rows, columns, values = affine.entries(matrix)
+    assert list(zip(rows, columns, values, strict=True)) == [(0, 0, 2), (0, 1, -1), (1, 1, 3)]
+    assert affine.dense_columns(matrix, np.array([1, 2]), 3).tolist() == [[-1, 0], [3, 0]]
+    for form in (matrix, replace(matrix)):
+        assert affine.sparse(form, 3).toarray().tolist() == [[2, -1, 0], [0, 3, 0]]
