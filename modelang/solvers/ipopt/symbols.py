@@ -44,8 +44,16 @@ class _Vector:
                 slope if source.is_variables else casadi.mtimes(slope, source.jacobian(count))
                 for source, slope in self.sources
             ]
-            self._jacobian = sum(parts[1:], parts[0]) if parts else casadi.MX(self.value.numel(), count)
+            self._jacobian = _total(parts, self.value.numel(), count)
         return self._jacobian
+
+
+def _total(parts: list[Any], height: int, width: int) -> Any:
+    """A sum of sparse matrices. Each addition copies both its terms, so the two sparsest are always added next."""
+    while len(parts) > 1:
+        first, second, *rest = sorted(parts, key=casadi.MX.nnz)
+        parts = [first + second, *rest]
+    return parts[0] if parts else casadi.MX(height, width)
 
 
 def _dense(values: Floats) -> Any:
@@ -184,12 +192,13 @@ def program(instance: Instance) -> tuple[Any, dict[str, Any]]:
 
     objective_weight, duals = casadi.MX.sym("lam_f"), casadi.MX.sym("lam_g", instance.row_count)
     weights = _weights(arithmetic.made, {objective: objective_weight, rows: duals.T})
-    hessian = casadi.MX(count, count)
+    parts = []
     for vector in arithmetic.made:
         for (one, other), curvature in vector.curvatures.items() if vector in weights else ():
             left, right = (vector.sources[place][0].jacobian(count) for place in (one, other))
             part = casadi.mtimes(left.T, casadi.mtimes(casadi.diag(weights[vector].T * curvature), right))
-            hessian += casadi.triu(part if one == other else part + part.T)
+            parts.append(casadi.triu(part if one == other else part + part.T))
+    hessian = _total(parts, count, count)
 
     return casadi.Function("nlp", [x, nothing], [f, g], ["x", "p"], ["f", "g"]), {
         "grad_f": casadi.Function("nlp_grad_f", [x, nothing], [f, casadi.densify(gradient)]),
