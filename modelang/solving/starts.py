@@ -74,10 +74,10 @@ class Starts:
         )
         return np.clip(values, self.lower + below, self.upper - above)
 
-    def first(self, convex: bool) -> Point:
+    def first(self, convex: bool, *, may_centre: bool = False) -> Point:
         """The current values. If none were given, zero is left for a point near it that has none of its symmetries."""
-        values = self.instance.start
-        if not convex and not values[self.curved].any():
+        values = self._centred() if may_centre else self.instance.start
+        if not convex and not self.instance.start[self.curved].any():
             values = self.nudged(values)
         point = self.defined(values)
         if (undefined := point.undefined(with_slopes=True)) is not None:
@@ -87,6 +87,25 @@ class Starts:
             )
             raise term_error(undefined[0], message, undefined[1])
         return point
+
+    def _centred(self) -> Floats:
+        """The start, with variables that have no values moved off their bounds and toward the middle.
+
+        A variable has none if all its elements are zero and were given no start. From beside a bound, an
+        interior-point method takes many short steps. The move is at most one unit, since the other bound may only
+        stand for infinity.
+        """
+        instance = self.instance
+        is_unset = np.zeros(instance.variable_count, bool)
+        is_free = self.lower < self.upper
+        for family in instance.variables:
+            is_unset[family.places] = not instance.start[family.places][is_free[family.places]].any()
+        if instance.started is not None:
+            is_unset[instance.started] = False
+        widths = self.upper - self.lower
+        depths = np.minimum(widths / 2, self.units)
+        is_moved = is_unset & (widths < np.inf) & ((self.lower >= 0) | (self.upper <= 0))
+        return np.where(is_moved, np.where(self.lower >= 0, self.lower + depths, self.upper - depths), instance.start)
 
     def nudged(self, values: Floats, direction: float = 1.0) -> Floats:
         sizes = np.minimum(natural_sizes(Point(self.instance, values), self.units), self.upper - self.lower)
