@@ -1,7 +1,7 @@
 """Short steps of the same form as one step.
 
 A formula that is written out by hand, or by a plain loop, has a step for each of its terms. Whatever reads the tape
-pays for each step, and almost nothing for each output of a short one.
+pays for each step and each block of its arguments, and almost nothing for each output of a short one.
 """
 
 from __future__ import annotations
@@ -14,12 +14,14 @@ import numpy as np
 
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
-from modelang.compiler.matrix import Affine
-from modelang.compiler.reshaping import renumbered
+from modelang.compiler.matrix import Affine, Block, Matrix
+from modelang.compiler.reshaping import renumbered, with_matrices
 from modelang.compiler.tape import Step
 
 _LONG = 500
 """A step with more outputs gains nothing, and the methods for tall problems need it to stay as it is."""
+_FEW_BLOCKS = 6
+"""To join more costs less than the dozens of passes that a solve makes over each."""
 _VARIABLES = -1
 
 
@@ -30,7 +32,8 @@ def merged(instance: Instance) -> Instance:
     of a whole step by its form, such as that it is affine in the variables or a product with a logarithm, still holds.
     """
     groups = _groups(instance.tape)
-    if len(groups) == len(instance.tape):
+    is_fragmented = any(_is_fragmented(argument.matrix) for step in instance.tape for argument in step.arguments)
+    if len(groups) == len(instance.tape) and not is_fragmented:
         return instance
     places = np.arange(instance.width)
     first = instance.variable_count
@@ -40,7 +43,21 @@ def merged(instance: Instance) -> Instance:
         for step in steps:
             places[step.columns] = np.arange(first, first + step.size)
             first += step.size
-    return renumbered(replace(instance, tape=tuple(tape)), places, instance.width)
+    return renumbered(with_matrices(replace(instance, tape=tuple(tape)), _compacted), places, instance.width)
+
+
+def _is_fragmented(matrix: Matrix) -> bool:
+    """Whether it has many small blocks, as a sum has that a recurrence adds to in each pass."""
+    blocks = matrix.blocks
+    return len(blocks) > _FEW_BLOCKS and all(max(one.height, one.columns.size) <= _LONG for one in blocks)
+
+
+def _compacted(matrix: Matrix) -> Matrix:
+    """As one block, if it is fragmented."""
+    if not _is_fragmented(matrix):
+        return matrix
+    rows, columns, values = affine.entries(matrix)
+    return Matrix(matrix.shape, (Block(0, matrix.shape[0], rows, 0, columns, values),))
 
 
 def _groups(tape: Sequence[Step]) -> list[list[Step]]:

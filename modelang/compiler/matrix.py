@@ -46,6 +46,8 @@ class Block:
     @property
     def shape(self) -> tuple[int, ...]:
         rows = (self.height, 1) if self.rows is None else self.rows.shape
+        if rows == self.columns.shape == self.values.shape:
+            return rows
         return np.broadcast_shapes(rows, self.columns.shape, self.values.shape)
 
     @property
