@@ -77,6 +77,8 @@ class Care(Enum):
     """By another road, from nothing, so that it would not repeat a mistake of the usual run."""
     polish = auto()
     """For a local solver: a few full Newton steps from a start that is close to the optimum."""
+    near = auto()
+    """For a local solver: downhill from the start, without the first wide steps toward the middle of the bounds."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,6 +31,8 @@ from modelang.verdict.tolerances import LOOSE, TIGHT
 
 _ALWAYS_POLISHED = 2000
 """The most variables and rows for which an answer that is good enough is still polished."""
+_CHEAP = 2000
+"""The most variables, rows and nonlinear terms for which a few more runs cost too little to matter."""
 _LARGE_OBJECTIVE = 16.0
 _MOST_MAGNIFIED = 1e4
 _NARROW = 1e-11
@@ -55,6 +58,8 @@ class Outcome:
     """Whether it meets the tight tolerances."""
     is_beaten: bool = False
     """Whether it is an optimum that was left unpolished, since another is as low."""
+    is_strict: bool = False
+    """Whether its polish has shown it to be a strict local minimum."""
 
     @property
     def is_optimum(self) -> bool:
@@ -72,6 +77,14 @@ class Outcome:
         return (self.is_optimum, self.is_exact) >= (other.is_optimum, other.is_exact)
 
 
+class _Newton(NamedTuple):
+    """Where Newton's method has ended from beside a point, and whether that is the point itself."""
+
+    values: Floats
+    duals: Floats
+    has_returned: bool
+
+
 class Descent:
     def __init__(self, runner: Runner, instance: Instance, convex: bool) -> None:
         self.runner = runner
@@ -84,13 +97,20 @@ class Descent:
         self._last_scaling = Scaling()
         """That of the last polish, for which the solver still has its functions."""
         self._is_small = instance.variable_count + instance.row_count <= _ALWAYS_POLISHED
+        self.is_cheap = instance.width + instance.row_count <= _CHEAP
 
     @cached_property
     def units(self) -> Floats | float:
         """How large each variable is likely to be, going by the model's numbers."""
         return 1.0 if is_well_scaled(self.instance) else balanced(self.instance).columns
 
-    def __call__(self, start: Point, rival: Outcome | None = None, trial_iterations: int | None = None) -> Outcome:
+    def __call__(
+        self,
+        start: Point,
+        rival: Outcome | None = None,
+        trial_iterations: int | None = None,
+        first_care: Care = Care.usual,
+    ) -> Outcome:
         """The best outcome of the attempts. An optimum that is no lower than a `rival` one is left unpolished.
 
         With `trial_iterations`, the first run gets no more, and the start is given up if that neither converges nor
@@ -98,7 +118,7 @@ class Descent:
         """
         outcomes: list[Outcome] = []
         best = None
-        for point, scaling, care in self._attempts(start, outcomes):
+        for point, scaling, care in self._attempts(start, first_care, outcomes):
             trial = None if outcomes else trial_iterations
             claim = self._run(point, scaling, care, trial or self.iteration_limit, is_first=not outcomes)
             if rival is not None and (beaten := self._beaten(claim, rival)) is not None:
@@ -112,12 +132,12 @@ class Descent:
         assert best is not None
         return best
 
-    def _attempts(self, start: Point, outcomes: list[Outcome]) -> Iterator[tuple[Point, Scaling, Care]]:
+    def _attempts(self, start: Point, first: Care, outcomes: list[Outcome]) -> Iterator[tuple[Point, Scaling, Care]]:
         """Each attempt, with its reason. `outcomes` are those of the attempts so far."""
         instance = self.instance
         # A constant would only blur the solver's relative tests.
         as_written = Scaling(origin=0.0 if self.runner.is_watched else instance.offset)
-        yield start, as_written, Care.usual
+        yield start, as_written, first
 
         def reached() -> Iterator[Point]:
             """Where the last run ended, unless it ran away."""
@@ -207,11 +227,20 @@ class Descent:
         unpolished = cache(lambda: judged or self.judge(claim))
         if claim.values is None or claim.duals is None:
             return unpolished()
+        duals = claim.duals
         point = snapped(instance, claim.values)
         factor = instance.sign * scaling.objective
-        reduced = lagrangian_slopes(point, claim.duals)[: instance.variable_count]
+        reduced = lagrangian_slopes(point, duals)[: instance.variable_count]
+        # The Newton steps of the test for a saddle can serve as the polish too.
+        if self.is_cheap and not self.convex and (claim.curves_upward or not claim.iterations):
+            steps = self._from_nearby(point, duals, reduced)
+            claim = replace(claim, curves_upward=steps is not None)
+            if steps is not None:
+                polished = self.judge(replace(claim, values=steps.values, duals=steps.duals))
+                if polished.is_exact and (steps.has_returned or polished.loss <= point.loss + polished.noise):
+                    return replace(polished, is_strict=steps.has_returned)
         lower, upper = _pressed(point.values, instance.lower, instance.upper, factor * reduced * scaling.columns**2)
-        row_duals = factor * claim.duals / scaling.rows**2
+        row_duals = factor * duals / scaling.rows**2
         row_lower, row_upper = _pressed(point.activities, instance.row_lower, instance.row_upper, row_duals)
         is_held = lower == upper
         is_binding = row_lower == row_upper
@@ -221,7 +250,7 @@ class Descent:
         if not has_new_equations and self._is_separable and unpolished().is_exact:
             return unpolished()
         start = np.clip(point.values, lower, upper)
-        pressing = np.where(is_binding, claim.duals, 0.0)
+        pressing = np.where(is_binding, duals, 0.0)
         candidates = [replace(claim, values=start, duals=pressing)]
         if 0 < np.count_nonzero(~is_held) >= np.count_nonzero(is_binding):
             face = replace(instance, lower=lower, upper=upper, row_lower=row_lower, row_upper=row_upper, start=start)
@@ -238,15 +267,21 @@ class Descent:
         return unpolished()
 
     def is_strict_minimum(self, outcome: Outcome) -> bool:
-        """Whether an optimum is seen to meet the sufficient conditions of the second order.
-
-        With the bounds and rows that it clearly presses on as equations, Newton's method must come back to it from a
-        point close by, in a few steps and with a Hessian that needs no correction. That takes quadratic convergence. At
-        a saddle the Hessian is corrected, and at an inflection each step only halves the distance.
-        """
-        instance, result = self.instance, outcome.result
+        """Whether an optimum is seen to meet the sufficient conditions of the second order."""
+        result = outcome.result
         assert result.values is not None and result.duals is not None and result.reduced_costs is not None
-        point = Point(instance, result.values)
+        if outcome.is_strict:
+            return True
+        newton = self._from_nearby(Point(self.instance, result.values), result.duals, result.reduced_costs)
+        return newton is not None and newton.has_returned
+
+    def _from_nearby(self, point: Point, duals: Floats, reduced_costs: Floats) -> _Newton | None:
+        """A few Newton steps from close by, with the bounds and rows that the point clearly presses on as equations.
+
+        They come back to a strict local minimum, by quadratic convergence. At an inflection each step only halves the
+        distance. At a saddle the Hessian needs a correction, and the result is None.
+        """
+        instance = self.instance
         sizes = natural_sizes(point, self.units)
         shifts = _SHIFT * sizes * np.random.default_rng(0).uniform(0.5, 1.0, len(sizes))
         shifts = np.where(point.values + shifts <= instance.upper, shifts, -shifts)
@@ -257,20 +292,23 @@ class Descent:
         def face(lower: Floats, upper: Floats, gains: Floats) -> tuple[Floats, Floats]:
             return _face(lower, upper, instance.sign * gains > least_gain, instance.sign * gains < -least_gain)
 
-        lower, upper = face(instance.lower, instance.upper, result.reduced_costs * sizes)
-        row_gains = result.duals * affine.product(instance.matrix, moves, absolute=True)
+        lower, upper = face(instance.lower, instance.upper, reduced_costs * sizes)
+        row_gains = duals * affine.product(instance.matrix, moves, absolute=True)
         row_lower, row_upper = face(instance.row_lower, instance.row_upper, row_gains)
-        start = np.clip(near.values, lower, upper)
+        values = np.clip(near.values, lower, upper)
+        is_binding = row_lower == row_upper
         freedom = np.count_nonzero(lower < upper)
-        if freedom < np.count_nonzero(row_lower == row_upper):
-            return False
-        if not freedom:
-            return True
-        held = replace(instance, lower=lower, upper=upper, row_lower=row_lower, row_upper=row_upper, start=start)
-        newton = self.runner.run(held, self._last_scaling, Care.polish)
-        if newton.values is None or not newton.curves_upward:
-            return False
-        return bool((np.abs(newton.values - point.values) <= _RETURN * sizes).all())
+        if freedom < np.count_nonzero(is_binding):
+            return None
+        if freedom:
+            held = replace(instance, lower=lower, upper=upper, row_lower=row_lower, row_upper=row_upper, start=values)
+            newton = self.runner.run(held, self._last_scaling, Care.polish)
+            if newton.values is None or newton.duals is None or not newton.curves_upward:
+                return None
+            values = newton.values
+            duals = newton.duals
+        has_returned = bool((np.abs(values - point.values) <= _RETURN * sizes).all())
+        return _Newton(values, np.where(is_binding, duals, 0.0), has_returned)
 
     @cached_property
     def _is_separable(self) -> bool:

@@ -16,6 +16,7 @@ from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Floats
 from modelang.compiler.reshaping import flattened, without_objective
 from modelang.solvers import registry
+from modelang.solvers.contract import Care
 from modelang.solvers.limits import refuse_huge_bounds
 from modelang.solving import evidence
 from modelang.solving.descent import Descent, Outcome
@@ -30,8 +31,6 @@ from modelang.verdict.feasibility import Feasibility
 from modelang.verdict.judging import INFEASIBLE, UNBOUNDED, judge_bound, without_answer
 from modelang.verdict.tolerances import FEASIBILITY
 
-_CHEAP = 2000
-"""The most variables, rows and nonlinear terms for which a few more starts cost too little to matter."""
 _LARGE = 200_000
 """Past so many, the first run does not wait for an estimate of each variable's size, which takes seconds."""
 _UNASKED_STARTS = 3
@@ -67,14 +66,14 @@ class _Search:
         self.is_large = instance.width + instance.row_count > _LARGE
         self.starts = Starts(runner, instance, 1.0 if self.is_large else self.descend.units)
         self.is_fit = not self.convex and is_fit(instance)
-        self.is_cheap = instance.width + instance.row_count <= _CHEAP
+        self.is_cheap = self.descend.is_cheap
 
     @property
     def is_stopped(self) -> bool:
         return self.descend.stop is not None or self.runner.clock.is_up
 
     def solve(self) -> Result:
-        start = self.starts.first(self.convex)
+        start = self.starts.first(self.convex, may_centre=not self.is_cheap)
         roots = roots_of_squares(self.instance)
         # A local solver circles the tip of a norm for as long as it is let.
         self.descend.iteration_limit = None if roots is None else _UNASKED_ITERATIONS
@@ -130,21 +129,25 @@ class _Search:
             return _UNASKED_STARTS
         return 1
 
-    def _from(self, values: Floats, rival: Outcome | None = None, trial_iterations: int | None = None) -> Outcome:
+    def _from(
+        self, values: Floats, rival: Outcome | None = None, trial_iterations: int | None = None, care: Care = Care.usual
+    ) -> Outcome:
         point = self.starts.defined(values)
         if point.undefined(with_slopes=True) is not None:
             return self.descend.judge(Claim(Termination.numerical_trouble))
-        return self._from_point(point, rival, trial_iterations)
+        return self._from_point(point, rival, trial_iterations, care)
 
-    def _from_point(self, start: Point, rival: Outcome | None = None, trial_iterations: int | None = None) -> Outcome:
+    def _from_point(
+        self, start: Point, rival: Outcome | None = None, trial_iterations: int | None = None, care: Care = Care.usual
+    ) -> Outcome:
         """A descent, which takes no pains over an optimum that does not beat the rival."""
         if not self.is_fit:
-            return self.descend(start, rival, trial_iterations)
+            return self.descend(start, rival, trial_iterations, care)
         near = Point(self.instance, fitted(start, self.runner.clock))
         first = self.descend.finish(near, rival) if near.undefined(with_slopes=True) is None else None
         if first is not None and (first.is_exact or first.is_beaten or self.is_stopped):
             return first
-        second = self.descend(start, rival, trial_iterations)
+        second = self.descend(start, rival, trial_iterations, care)
         return second if first is None or second.is_better_than(first) else first
 
     def _escaped(self, outcome: Outcome) -> Outcome:
@@ -153,7 +156,8 @@ class _Search:
             values = outcome.result.values
             if values is None or not outcome.is_optimum or self.is_stopped or self._is_minimum(outcome):
                 break
-            nearby = (self._from(start, outcome) for start in self.starts.shaken(values) if not self.is_stopped)
+            sides = self.starts.shaken(values)
+            nearby = (self._from(start, outcome, care=Care.near) for start in sides if not self.is_stopped)
             lower = next((other for other in nearby if other.is_lower_than(outcome)), None)
             if lower is None:
                 break

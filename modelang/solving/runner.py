@@ -26,6 +26,7 @@ _NOTES = {
     Care.tight: ", with more care",
     Care.different: ", by another road",
     Care.polish: ", to polish the last answer",
+    Care.near: ", from beside the last answer",
 }
 
 

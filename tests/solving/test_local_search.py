@@ -13,8 +13,9 @@ from modelang.calculus.normal_form import normalized, paired
 from modelang.calculus.point import Point
 from modelang.compiler import affine
 from modelang.solvers.ipopt import scalars
+from modelang.solvers.ipopt.adapter import Ipopt
 from modelang.solving import sampling
-from tests.solving.formulas import model
+from tests.solving.formulas import best_on_grid, model
 
 BOX = {"x": (0.5, 3), "y": (0.5, 3)}
 
@@ -79,10 +80,11 @@ def test_both_kinds_of_program_reach_a_known_optimum(monkeypatch, name, by_scala
         (["min -x * y"], -4),
     ],
 )
-def test_a_strict_minimum_takes_one_descent(tmp_path, formulas, least):
+def test_a_strict_minimum_takes_one_descent_at_most(tmp_path, formulas, least):
     start = {"lb": -2, "ub": 2, "init": 0.5}
     solution, count = descents(model(*formulas, x=start, y=start | {"init": 0.3}), tmp_path)
-    assert (solution.objective, count) == (pytest.approx(least, abs=1e-12), 1)
+    assert solution.objective == pytest.approx(least, abs=1e-12)
+    assert count <= 1
 
 
 @pytest.mark.parametrize("scale", [1e-4, 1, 1e6])
@@ -101,6 +103,45 @@ def test_a_saddle_or_an_inflection_does_not_pass_for_a_minimum(objective, rows, 
     """Each has no slope at a point where it is zero or more, and falls below zero toward a bound."""
     x, y = ({"lb": -1, "ub": 1, "init": value} for value in start)
     assert model(f"min {scale} * ({objective})", *rows, x=x, y=y).solve().objective < -0.05 * scale
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1, 1e5])
+@pytest.mark.parametrize(
+    ("objective", "rows"),
+    [
+        ("2 * (1 - x)**3", []),
+        ("2 * (1 - x)**3", ["y**3 + y <= 1"]),
+        ("(1.5 - x)**3 + y**2", []),
+        ("(1 - x - y / 4)**3 + (y - x)**2", []),
+        ("(1 - x)**5 + (y - x / 4)**2", []),
+    ],
+)
+def test_the_barrier_does_not_hold_a_point_at_an_inflection_near_a_bound(objective, rows, scale):
+    """The middle of the bounds is uphill of the inflection, and the only minimum is beyond it."""
+    grid = np.linspace(-2, 2, 41)
+    least = best_on_grid(f"min {objective}", *rows, x=grid, y=grid)
+    box = {"lb": -2, "ub": 2, "init": -0.2}
+    assert model(f"min {scale} * ({objective})", *rows, x=box, y=box).solve().objective < scale * (least + 1e-6)
+
+
+def test_a_large_problem_starts_off_the_bounds_of_variables_that_have_no_values(monkeypatch):
+    m = ml.Model()
+    ITEMS = m.set("ITEMS", range(500))
+    boxes = {"narrow": (0, 0.5), "wide": (-9, -2), "across": (-1, 3), "started": (0, 4)}
+    x = {name: m.var(name, ITEMS, lb=low, ub=high) for name, (low, high) in boxes.items()}
+    x["started"].start = 0
+    x["partly"] = m.var("partly", ITEMS, lb=0, ub=4, init=np.eye(500)[0])
+    m.minimize("Waves", sum(ml.Sum(ml.sin(variable[i]) for i in ITEMS) for variable in x.values()))
+    starts = []
+    solve = Ipopt.solve
+
+    def watched(self, instance, request):
+        starts.append(instance.start)
+        return solve(self, instance, request)
+
+    monkeypatch.setattr(Ipopt, "solve", watched)
+    assert m.solve().status == "locally_optimal"
+    assert starts[0][499::500] == pytest.approx([0.25, -3, 0, 0.01, 0.01])
 
 
 def test_other_starts_are_tried_unasked_only_if_another_valley_is_in_sight(tmp_path):
@@ -150,3 +191,18 @@ def test_a_matrix_in_other_forms():
     assert affine.dense_columns(matrix, np.array([1, 2]), 3).tolist() == [[-1, 0], [3, 0]]
     for form in (matrix, replace(matrix)):
         assert affine.sparse(form, 3).toarray().tolist() == [[2, -1, 0], [0, 3, 0]]
+
+
+def test_the_sums_of_a_recurrence_are_one_block_each_and_keep_their_values():
+    def swing(pushes, sin):
+        angle = speed = pushes[0]
+        for push in pushes:
+            angle, speed = angle + speed / 4, speed + push - sin(angle)
+        return angle
+
+    m = ml.Model()
+    m.minimize("Angle", swing([m.var(f"push{number}") for number in range(12)], ml.sin))
+    instance = normalized(m.instance())
+    values = np.random.default_rng(0).normal(size=12)
+    assert len(instance.tape[-1].arguments[0].matrix.blocks) == 1
+    assert Point(instance, values).objective == pytest.approx(swing(values, math.sin))
