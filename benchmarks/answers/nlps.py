@@ -1,5 +1,8 @@
 """Small nonlinear programs that are neither convex QPs nor cone programs, beside Pyomo with the Ipopt program."""
 
+import itertools
+
+import numpy as np
 import pyomo.environ as pyo
 
 import modelang as ml
@@ -35,6 +38,21 @@ HOCK_SCHITTKOWSKI = {
     100: (_problem_100, [1, 2, 0, 4, 0, 1, 1], [(None, None)] * 7),
 }
 """By its number: each problem's formulas, its start and its bounds."""
+
+
+def _charges(x, functions):
+    """Thomson's problem: the energy of equal charges on a sphere."""
+    points = [x[first : first + 3] for first in range(0, len(x), 3)]
+    energy = 0
+    for one, other in itertools.combinations(points, 2):
+        energy += 1 / functions.sqrt(sum((a - b) ** 2 for a, b in zip(one, other, strict=True)))
+    return energy, [sum(a**2 for a in point) == 1 for point in points]
+
+
+def charges_data(count, random):
+    points = random.normal(size=(count, 3))
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    return _charges, points.ravel().tolist(), [(None, None)] * points.size
 
 
 def formulas_modelang(formulas, start, bounds):
@@ -76,4 +94,5 @@ CASES = [
         sizes=(30, 150),
         tiny=20,
     ),
+    Case("charges on a sphere, by plain loops", charges_data, formulas_modelang, formulas_pyomo, (6, 15), tiny=3),
 ]
