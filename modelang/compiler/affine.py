@@ -103,7 +103,7 @@ def from_column(matrix: Matrix, first: int) -> Matrix:
 
 
 class Entries(NamedTuple):
-    """The nonzeros of a matrix, under SciPy's names. Its own coordinate form takes ten times as long for a small one."""
+    """The nonzeros of a matrix, under SciPy's names. Its coordinate form is ten times slower for a small one."""
 
     row: Integers
     col: Integers

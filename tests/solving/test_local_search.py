@@ -157,7 +157,7 @@ def test_many_points_have_the_values_of_each_alone():
     points = np.random.default_rng(0).uniform(0.5, 3, (2, 5))
     losses, activities = sampling.evaluated(instance, points)
     assert losses == pytest.approx([math.pow(x, y) - math.log(math.exp(x) + math.exp(2 * y)) for x, y in points.T])
-    assert activities.T == pytest.approx(np.array([[x * math.sin(y), max(x, y) / y] for x, y in points.T]))
+    assert pytest.approx(np.array([[x * math.sin(y), max(x, y) / y] for x, y in points.T])) == activities.T
 
 
 WAVES = "exp(sin(50 * x)) + sin(70 * sin(x)) + sin(60 * exp(y)) + sin(sin(80 * y))"

@@ -17,7 +17,7 @@ _USUAL: dict[str, Any] = {
     "acceptable_tol": 1e-8,
     # By default Ipopt steps a little outside the bounds, where x ** 1.5 has no value.
     "bound_relax_factor": 0.0,
-    # MUMPS maps its workspace anew for each factorization, by default at eleven times the estimate. It grows if need be.
+    # MUMPS maps its workspace anew for each factorization, by default at 11 times the estimate. It grows if need be.
     "mumps_mem_percent": 50,
 }
 _BY_CARE: dict[Care, dict[str, Any]] = {
