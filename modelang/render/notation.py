@@ -221,12 +221,18 @@ class Notation(ABC):
                     "implies else" if otherwise else "implies", *filter(None, (_on(switch), then, otherwise))
                 )
             case nodes.AllDifferent(parts):
-                return self.form("call", self.word("alldiff"), self._enumerated(parts))
+                return self._on_terms("alldiff", parts)
             case nodes.OrderedSet(kind, nodes.Terms(parts)):
-                return self.form("call", self.word(kind), self._enumerated(parts))
+                return self._on_terms(kind, parts)
             case nodes.Terms(parts):
                 return Phrase(f"({self._enumerated(parts)})")
         return None
+
+    def _on_terms(self, name: str, parts: Sequence[tuple[Indexing, Node]]) -> Phrase:
+        """A lone comprehension has brackets of its own."""
+        if len(parts) == 1 and parts[0][0].clauses:
+            return Phrase(self.word(name) + self._enumerated(parts))
+        return self.form("call", self.word(name), self._enumerated(parts))
 
     def _enumerated(self, parts: Sequence[tuple[Indexing, Node]]) -> str:
         return ", ".join(self.shortened(len(parts), lambda place: self._generated(*parts[place])))

@@ -2,21 +2,28 @@
 
 A *window* is one term of an `sos1`, or two neighbours of an `sos2`, and all the terms outside one window are zero. Each
 window gets a binary, and one of those is 1. With c[k] the sum of the binaries whose windows hold term k, and l[k] and
-u[k] the ends of a range that holds the term and zero, the rows are `l[k] c[k] <= term[k] <= u[k] c[k]`.
+u[k] the ends of a range that holds zero and every other value that the term can take, the rows are
+`l[k] c[k] <= term[k] <= u[k] c[k]`.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
-from modelang.calculus.operations import ORDERED_SETS
-from modelang.calculus.point import Point
+from modelang.calculus import intervals
+from modelang.calculus.operations import ORDERED_SETS, Interval
+from modelang.calculus.point import Point, finite
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
-from modelang.compiler.matrix import Booleans, Floats
+from modelang.compiler.matrix import Affine, Booleans, Floats, Integers
 from modelang.compiler.reshaping import pruned, substituted, with_integers_at, with_rows
 from modelang.compiler.tape import Step
 from modelang.rewrites.lifting import Lifting
+
+_SUM_ROUNDING = 1e-15
+"""The share of a row's size by which a bound that comes of it is eased."""
 
 
 def lift_ordered_sets(lifting: Lifting, step: Step, wanted: Booleans) -> None:
@@ -30,8 +37,14 @@ def lift_ordered_sets(lifting: Lifting, step: Step, wanted: Booleans) -> None:
     if not len(rows):
         return
     terms, sets = affine.take(step.arguments[0], rows), step.row_outputs[rows]
-    low = np.minimum(lifting.finite_end(step, sets, terms, upper=False), 0.0)
-    high = np.maximum(lifting.finite_end(step, sets, terms, upper=True), 0.0)
+    always = intervals.span(terms, lifting.bounds)
+    alone = _range_when_alone(lifting, terms, sets) if kind.width == 1 else always
+    low = np.minimum(np.maximum(always[0], alone[0]), 0.0)
+    high = np.maximum(np.minimum(always[1], alone[1]), 0.0)
+    for is_upper, end in enumerate((low, high)):
+        if np.isinf(end).any():
+            row = int(np.argmax(np.isinf(end)))
+            raise lifting.missing_bound(step, int(sets[row]), terms, row, bool(is_upper))
 
     firsts = np.flatnonzero(rows + kind.width <= step.segments[sets + 1])
     at_start = kind.best_windows(step, step.arguments[0].at(lifting.start.columns))
@@ -41,9 +54,50 @@ def lift_ordered_sets(lifting: Lifting, step: Step, wanted: Booleans) -> None:
 
     covers = affine.add(*(affine.segment_sums(windows, firsts + place, len(rows)) for place in range(kind.width)))
     over, under = (affine.add(terms, affine.times(covers, -end)) for end in (high, low))
-    # An end of zero holds in any case.
-    lifting.require(step, sets[high != 0], "below", affine.where(over, high != 0), upper=0)
-    lifting.require(step, sets[low != 0], "above", affine.where(under, low != 0), lower=0)
+    may_rise, may_fall = always[1] > 0, always[0] < 0
+    lifting.require(step, sets[may_rise], "below", affine.where(over, may_rise), upper=0)
+    lifting.require(step, sets[may_fall], "above", affine.where(under, may_fall), lower=0)
+
+
+def _range_when_alone(lifting: Lifting, terms: Affine, sets: Integers) -> Interval:
+    """The range that single rows leave each term that is a multiple of a column, once the rest of its set is zero.
+
+    So `Over - Under == X - 5` bounds both members of a set, though it bounds neither without the set.
+    """
+    instance = lifting.instance
+    by_term = terms.matrix.csr
+    is_plain = (np.diff(by_term.indptr) == 1) & (terms.constant == 0)
+    plain = np.flatnonzero(is_plain)
+    columns, factors = by_term.indices[by_term.indptr[plain]], by_term.data[by_term.indptr[plain]]
+    members, numbers = np.unique(np.column_stack([sets[plain], columns]), axis=0, return_inverse=True)
+    matrix = affine.sparse(instance.matrix, instance.width)
+    own = matrix[:, members[:, 1]].tocoo()
+    groups = np.unique(members[own.col, 0].astype(np.int64) * instance.row_count + own.row, return_inverse=True)[1]
+    entries = matrix.tocoo()
+    in_rows = intervals.term_ranges(entries, lifting.bounds)
+    in_sets = intervals.term_ranges(own, (lifting.bounds[0][members[:, 1]], lifting.bounds[1][members[:, 1]]))
+
+    def room(limits: Floats, side: int, infinity: float) -> Floats:
+        """For each member's entry, the row's limit less one end of the range of the terms that are not in its set."""
+
+        def of_others(measure: Callable[[Floats], Floats | Booleans]) -> Floats:
+            whole = np.bincount(entries.row, measure(in_rows[side]), instance.row_count)[own.row]
+            return np.asarray(whole - np.bincount(groups, measure(in_sets[side]))[groups], float)
+
+        left = limits[own.row] - of_others(finite)
+        sizes = np.bincount(entries.row, np.abs(finite(in_rows[side])), instance.row_count)[own.row]
+        rounding = _SUM_ROUNDING * sizes
+        eased = np.where(np.abs(left) <= rounding, 0.0, left + np.copysign(rounding, infinity))
+        return np.where(of_others(np.isinf) > 0, infinity, eased)
+
+    ends = room(instance.row_lower, 1, -np.inf) / own.data, room(instance.row_upper, 0, np.inf) / own.data
+    least, greatest = np.full(len(members), -np.inf), np.full(len(members), np.inf)
+    np.maximum.at(least, own.col, np.where(own.data > 0, *ends))
+    np.minimum.at(greatest, own.col, np.where(own.data > 0, *ends[::-1]))
+    scaled = factors * least[numbers.ravel()], factors * greatest[numbers.ravel()]
+    low, high = np.full(len(terms), -np.inf), np.full(len(terms), np.inf)
+    low[plain], high[plain] = np.where(factors > 0, scaled, scaled[::-1])
+    return intervals.without_huge(low, high)
 
 
 def has_ordered_sets(instance: Instance) -> bool:

@@ -121,6 +121,16 @@ def test_bounds_come_from_the_rows():
     assert "X['d'] - 7*Pick_sos11_choice[1] <= 0" in m.expand(linearized=True)
 
 
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_set_bounds_the_two_parts_of_a_difference(route):
+    m = ml.Model()
+    X, Over, Under = m.var("X", lb=1, ub=8), m.var("Over", lb=0), m.var("Under", lb=0)
+    m.constraint("Parts", Over - Under == X - 5)
+    m.constraint("Either", ml.sos1([Over, -2 * Under]))
+    m.maximize("Distance", Over + Under)
+    assert m.solve(**route).objective == approx(4)
+
+
 def without_bounds():
     m = ml.Model()
     X, Y = m.var("X", lb=0), m.var("Y", lb=0)
@@ -184,7 +194,7 @@ def test_pyomo_gets_rows_or_else_its_own_sets():
 def test_a_set_shows_as_written():
     m, _ = pick(ml.sos2)
     assert r"\mathrm{sos2}" in m.latex()
-    assert "sos2((X[i] for i in ITEMS))" in str(m)
+    assert "sos2(X[i] for i in ITEMS)" in str(m)
     assert "Constraint Pick: sos2(X['d'], X['a'], X['c'], X['b'])" in m.expand()
 
 
