@@ -11,14 +11,16 @@ import numpy as np
 import pyscipopt
 
 from modelang.algebra.errors import SolverError, suggest
+from modelang.calculus.convexity import is_convex
 from modelang.calculus.features import features
-from modelang.calculus.operations import CONSTRAINTS
+from modelang.calculus.operations import LOGICAL
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Floats
 from modelang.solvers.contract import USUAL_INTEGRALITY, Care, Request
 from modelang.solvers.log import log_file
 from modelang.solvers.nl import NlFile, Writer, temporary
+from modelang.solvers.scip.squares import with_plain_squares
 from modelang.solvers.structured import Indicators, OrderedSets, Separated
 from modelang.solvers.waiting import KeptThreads, OverdueError, wait_for
 from modelang.verdict.answers import Claim, Termination
@@ -46,18 +48,28 @@ _LONGEST = 1e20
 _NO_GAP_YET = 1e6
 _STEEP = 1e5
 """SCIP multiplies out a square. With a weight like this, the terms then cancel to their rounding."""
+_UNSAFE_OFF = {"constraints/SOS1/sepafreq": -1, "constraints/indicator/dualreductions": False}
+"""In SCIP 10 each can cut off the optimum: where a member may be negative, and where a switch is used both ways."""
+_WHEN_CONVEX = {
+    **{f"heuristics/{name}/freq": -1 for name in ("mpec", "nlpdiving", "rens", "undercover")},
+    "presolving/maxrestarts": 0,
+    "constraints/nonlinear/tightenlpfeastol": False,
+}
+"""Where the relaxation is convex, SCIP's tree finds good points by itself. These heuristics then take much of the time,
+RENS at times all of it, and a restart has to find the tangents again. A tighter tolerance for the LPs ends in errors
+on the terminal, and in no better answer."""
 _THREADS = KeptThreads()
 """SCIP's derivatives number the threads that have used them, and crash the process past 64."""
 
 
 class Scip:
     def solve(self, instance: Instance, request: Request) -> Claim:
-        separated = Separated(instance)
-        write = partial(self._write, separated.plain)
         try:
+            separated = wait_for(lambda: Separated(with_plain_squares(instance)), request.clock)
+            write = partial(self._write, separated.plain)
             with temporary(write, request.clock) as file, log_file(request.log) as log:
                 scip, variables = wait_for(partial(_load, file, separated), request.clock)
-                _configure(scip, instance, request, log)
+                _configure(scip, separated.plain, request, log)
                 _run(scip, request)
                 if log is not None:
                     scip.setLogfile(None)
@@ -135,7 +147,7 @@ def _configure(scip: pyscipopt.Model, instance: Instance, request: Request, log:
         scip.setObjlimit(request.cutoff)
     tolerance = _TIGHT_TOLERANCE if request.care is Care.tight else USUAL_INTEGRALITY
     is_steep = np.abs(instance.cost[instance.variable_count :]).max(initial=0.0) > _STEEP
-    ours = {
+    ours = _UNSAFE_OFF | {
         "misc/catchctrlc": False,
         "limits/time": min(request.clock.left, _LONGEST),
         "limits/gap": request.gap,
@@ -144,11 +156,11 @@ def _configure(scip: pyscipopt.Model, instance: Instance, request: Request, log:
         "limits/totalnodes": request.node_limit,
         "limits/bestsol": request.solution_limit,
         "expr/pow/expandmaxexponent": 1 if is_steep else None,
-        # SCIP 10's cuts for these sets can cut off the optimum where a member may be negative.
-        "constraints/SOS1/sepafreq": -1,
         "numerics/feastol": min(tolerance, request.integrality or tolerance),
     }
     options: dict[str, Any] = {name: value for name, value in ours.items() if value is not None}
+    if instance.tape and is_convex(instance):
+        options |= _WHEN_CONVEX
     for name, value in (options | dict(request.options)).items():
         if name not in ours and name not in (known := scip.getParams()):
             raise SolverError(f"SCIP has no option {name!r}.{suggest(name, known)}")
@@ -186,7 +198,7 @@ def _claim(scip: pyscipopt.Model, instance: Instance, values: Floats | None) -> 
     if scip.getStatus() == "userinterrupt":
         raise KeyboardInterrupt
     termination = _TERMINATIONS.get(scip.getStatus(), Termination.numerical_trouble)
-    is_curved = bool(features(instance).operations - CONSTRAINTS)
+    is_curved = bool(features(instance).operations - LOGICAL)
     bound = None
     if termination is not Termination.numerical_trouble and not scip.isInfinity(abs(scip.getDualbound())):
         bound = scip.getDualbound()
