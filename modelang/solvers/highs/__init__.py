@@ -18,6 +18,7 @@ SOLVER = Solver(
         integers=True, duals=True, runs_in_parallel=True, integrality=1e-8, smallest_entry=1e-12, largest_entry=1e15
     ),
     _adapter,
+    package="highspy",
     settings_among_options={
         "mip_rel_gap": "gap",
         "mip_abs_gap": "abs_gap",

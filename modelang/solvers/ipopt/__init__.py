@@ -17,5 +17,6 @@ SOLVER = Solver(
     "Ipopt",
     Capabilities(operations=SMOOTH | NONSMOOTH, duals=True, is_local=True),
     _adapter,
+    package="casadi",
     settings_among_options={"max_iter": "iteration_limit", "max_wall_time": "time_limit", "max_cpu_time": "time_limit"},
 )
