@@ -9,12 +9,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from modelang.calculus.intervals import implied_bounds, span
 from modelang.calculus.operations import ORDERED_SETS
 from modelang.calculus.point import Point, finite
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Affine, Booleans, Floats, Integers
 from modelang.compiler.reshaping import columns_in, columns_inside_terms, pruned, substituted, with_rows, with_variables
+
+_LARGEST_EXCESS = 1e6
+"""A larger bound would add little to a relaxation, and might become a big-M inside the solver."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +63,13 @@ class Separated:
         excess = self.plain.tape[place].arguments[1]
         if columns_in(excess.matrix, self.plain.width)[self.plain.variable_count :].any():
             # An equation would make a convex excess into a row that is not convex.
-            excess = affine.columns(self._as_variables(place, 1, least=-np.inf))
+            most = span(excess, implied_bounds(self.plain))[1]
+            variables = self._as_variables(place, 1, least=-np.inf)
+            # Without a bound on the excess, a solver's relaxation would ignore the indicator.
+            upper = self.plain.upper.copy()
+            upper[variables] = np.minimum(upper[variables], np.where(np.abs(most) < _LARGEST_EXCESS, most, np.inf))
+            self.plain = replace(self.plain, upper=upper)
+            excess = affine.columns(variables)
         loose = np.flatnonzero(~self._is_held(place))
         start = np.maximum(self._at_start(self.plain.tape[place].outputs), 0.0)
         added = self._add_variables(0.0, np.inf, start[loose])

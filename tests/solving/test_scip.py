@@ -131,3 +131,13 @@ def test_convex_forms_become_squares_of_variables_and_keep_their_values(rank):
 def test_a_form_that_is_not_convex_stays_as_written():
     before = three_forms(np.array([[1, 1, 3], [1, 1, 1], [3, 1, 1]]))
     assert with_plain_squares(before) is before
+
+
+@pytest.mark.parametrize("ub", [None, 10])
+def test_an_implication_may_hold_a_norm(ub):
+    m = ml.Model()
+    X, Y, Left = m.var("X", lb=-10, ub=ub), m.var("Y", lb=-10, ub=ub), m.var("Left", binary=True)
+    m.constraint("Disc", ml.implies(Left == 1, ml.norm([X + 3, Y - 4]) <= 1, ml.norm([X - 6, Y - 8]) <= 7))
+    m.minimize("Distance", ml.norm([X, Y]))
+    solution = m.solve(solver="scip")
+    assert (solution.status, solution.objective) == ("optimal", approx(10 - 7, rel=1e-5))
