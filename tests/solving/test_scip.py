@@ -141,3 +141,14 @@ def test_an_implication_may_hold_a_norm(ub):
     m.minimize("Distance", ml.norm([X, Y]))
     solution = m.solve(solver="scip")
     assert (solution.status, solution.objective) == ("optimal", approx(10 - 7, rel=1e-5))
+
+
+@pytest.mark.parametrize(("lb", "ub", "has_norm"), [(0, 9, True), (-9, 0, True), (-9, 9, False)])
+def test_squares_below_a_square_are_a_norm_where_its_base_has_one_sign(lb, ub, has_norm):
+    m = ml.Model()
+    X, Y, R = m.var("X", lb=3, ub=5), m.var("Y", lb=-5, ub=-4, integer=True), m.var("R", lb=lb, ub=ub)
+    m.constraint("Disc", 4 * R**2 >= X**2 + Y**2 + 11)
+    m.minimize("Radius", abs(R))
+    assert ("sqrt" in [step.operation for step in with_plain_squares(m.instance()).tape]) == has_norm
+    solution = m.solve()
+    assert (solution.status, solution.objective) == ("optimal", approx(3))

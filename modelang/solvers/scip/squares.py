@@ -6,9 +6,10 @@ do, each in one variable, and SCIP multiplies out any square of a sum. So:
 - a dense form `x @ Q @ x` becomes `d @ x ** 2 + sum(y ** 2)`, with new variables `y = L @ x` along the principal axes
   of `Q - diag(d)`. The diagonal d is as large as leaves that convex: where x is whole, or a binary switches it off,
   SCIP has far stronger cuts for its own square (Frangioni and Gentile, 2007);
-- any other square of a sum gets a variable for the sum.
+- any other square of a sum gets a variable for the sum;
+- a row `sum(a ** 2) <= h ** 2`, where h has one sign, is not convex as written, and becomes `norm(a) <= abs(h)`.
 
-Every row keeps its value. New variables and rows come after the others.
+The objective and the feasible points stay as they are. New variables and rows come after the others.
 """
 
 from __future__ import annotations
@@ -19,9 +20,11 @@ from itertools import pairwise
 import numpy as np
 import scipy.sparse
 
+from modelang.calculus.features import features
+from modelang.calculus.intervals import declared_bounds, span
 from modelang.calculus.point import finite
 from modelang.calculus.polarity import Polarity
-from modelang.calculus.quadratics import Products, Quadratic, Sparse
+from modelang.calculus.quadratics import QUADRATIC, Products, Quadratic, Sparse
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Affine, Booleans, Floats, Integers, Matrix
@@ -43,10 +46,47 @@ _NEWTON_STEPS = 6
 
 
 def with_plain_squares(instance: Instance) -> Instance:
-    products = Products(instance)
-    if not len(products.columns):
+    if not features(instance).operations & QUADRATIC:
         return instance
-    return _with_variables_for_sums(_factored(instance, products))
+    return _with_variables_for_sums(_factored(_with_norm_rows(instance)))
+
+
+def _row_signs(instance: Instance) -> Floats:
+    """1 for a row with only an upper limit, -1 for one with only a lower limit, and otherwise 0."""
+    return np.asarray(instance.row_upper < np.inf, float) - (instance.row_lower > -np.inf)
+
+
+def _with_norm_rows(instance: Instance) -> Instance:
+    """With the root taken of both sides of each row that bounds a sum of squares by one square."""
+    products = Products(instance)
+    bases = Affine(Matrix.of(products.left), products.left_constant)
+    signs = _row_signs(instance)
+    signed = affine.sparse(affine.times(Affine(instance.matrix, signs), signs).matrix, instance.width).tocsr()
+    limits = np.where(signs > 0, instance.row_upper, -instance.row_lower)
+    squares = np.flatnonzero(products.is_square)
+    weights = signed[:, products.columns[squares]]
+    smaller, larger = weights.maximum(0), (-weights).maximum(0)
+    low, high = span(affine.take(bases, squares), declared_bounds(instance))
+    sides = np.select([low >= 0, high <= 0], [1.0, -1.0])
+    is_cone = (signed.count_nonzero(axis=1) == weights.count_nonzero(axis=1)) & (limits <= 0)
+    is_cone &= (smaller.count_nonzero(axis=1) > 0) & (larger.count_nonzero(axis=1) == 1) & (larger @ sides != 0)
+    rows = np.flatnonzero(is_cone)
+    if not len(rows):
+        return instance
+    sums = Affine(Matrix.of(signed[rows].maximum(0)), -limits[rows])
+    norms = Step("sqrt", (sums,), instance.width, len(rows))
+    heads = larger[rows].tocoo()
+    radii = affine.times(affine.take(bases, squares[heads.col]), sides[heads.col] * np.sqrt(heads.data))
+    excess = affine.segment_sums(affine.add(norms.outputs, affine.times(radii, -1.0)), rows, instance.row_count)
+    others = affine.times(Affine(instance.matrix, np.zeros(instance.row_count)), np.where(is_cone, 0.0, 1.0))
+    result = replace(
+        instance,
+        matrix=affine.add(others, excess).matrix,
+        row_lower=np.where(is_cone, -np.inf, instance.row_lower),
+        row_upper=np.where(is_cone, -excess.constant, instance.row_upper),
+        tape=(*instance.tape, norms),
+    )
+    return pruned(result)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,15 +98,15 @@ class _Squares:
     rest: Affine
 
 
-def _factored(instance: Instance, products: Products) -> Instance:
+def _factored(instance: Instance) -> Instance:
     """With squares in place of the dense convex forms in the objective, the rows and the arguments of roots."""
+    products = Products(instance)
     count = instance.variable_count
     roots = [step for step in instance.tape if step.operation == "sqrt"]
     rows = Affine(instance.matrix, np.zeros(instance.row_count))
     readers = [instance.objective, rows, *(step.arguments[0] for step in roots)]
     whole = affine.stack(readers)
-    has_upper, has_lower = instance.row_upper < np.inf, instance.row_lower > -np.inf
-    signs = np.concatenate([[instance.sign], 1.0 * has_upper - has_lower, *(np.ones(step.size) for step in roots)])
+    signs = np.concatenate([[instance.sign], _row_signs(instance), *(np.ones(step.size) for step in roots)])
 
     is_flat = (products.left[:, count:].count_nonzero(axis=1) + products.right[:, count:].count_nonzero(axis=1)) == 0
     weights = (affine.sparse(whole.matrix, instance.width)[:, products.columns] * is_flat).tocsr()
