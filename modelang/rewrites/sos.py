@@ -12,6 +12,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from modelang.algebra.errors import ModelError
 from modelang.calculus import intervals
 from modelang.calculus.operations import ORDERED_SETS, Interval
 from modelang.calculus.point import Point, finite
@@ -22,6 +23,7 @@ from modelang.compiler.reshaping import pruned, substituted, with_integers_at, w
 from modelang.compiler.tape import Step
 from modelang.rewrites.lifting import Lifting
 
+_OTHER_REMEDY = "Or name a solver that takes such sets as they are: `modelang solvers` lists them."
 _SUM_ROUNDING = 1e-15
 """The share of a row's size by which a bound that comes of it is eased."""
 
@@ -44,7 +46,8 @@ def lift_ordered_sets(lifting: Lifting, step: Step, wanted: Booleans) -> None:
     for is_upper, end in enumerate((low, high)):
         if np.isinf(end).any():
             row = int(np.argmax(np.isinf(end)))
-            raise lifting.missing_bound(step, int(sets[row]), terms, row, bool(is_upper))
+            missing = lifting.missing_bound(step, int(sets[row]), terms, row, bool(is_upper))
+            raise ModelError(f"{missing.message} {_OTHER_REMEDY}", missing.position)
 
     firsts = np.flatnonzero(rows + kind.width <= step.segments[sets + 1])
     at_start = kind.best_windows(step, step.arguments[0].at(lifting.start.columns))
