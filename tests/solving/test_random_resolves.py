@@ -233,10 +233,18 @@ class History:
             self.families.append(self.add(add_family, "Family", self.terms(), self.rng.randint(30, 90)))
             return
         # A model with a tape keeps less, so this one does not stay for long.
-        name = self.add(add_kink, "Kink", self.terms(), self.rng.randint(20, 90))
+        self.try_out(self.add(add_kink, "Kink", self.terms(), self.rng.randint(20, 90)))
+
+    def edit_into_a_conflict(self):
+        name = self.add(add_cut, "Conflict", [("u", -1), ("w", -1)], -200)
+        if self.rng.random() < 0.5:
+            self.edit_cuts()
+        self.try_out(name)
+
+    def try_out(self, row):
         self.solve()
-        self.m[name].drop()
-        self.recipe.dropped.add((name, None))
+        self.m[row].drop()
+        self.recipe.dropped.add((row, None))
 
     def edit_variables(self):
         self.variables.append(self.add(add_variable, self.rng.choice("XY"), self.has_integers))

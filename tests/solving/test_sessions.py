@@ -68,6 +68,16 @@ def test_the_basis_is_kept(edit):
     assert warm.result.iterations < cold / 2
 
 
+def test_a_cut_that_made_the_model_infeasible_can_be_dropped():
+    m = transportation()
+    optimum = m.solve().objective
+    m.constraint("Impossible", m["Ship"][1, 1] + m["Ship"][1, 2] >= 12)
+    m.constraint("Harmless", m["Ship"][1, 1] + m["Ship"][2, 2] <= 50)
+    assert m.solve().status == "infeasible"
+    m["Impossible"].drop()
+    assert m.solve().objective == pytest.approx(optimum)
+
+
 def test_the_basis_is_returned():
     result = solve(build([3, 2, -1], [[1, 1, 1], [1, 0, 0]], high=[4, 9], upper=3, maximize=True), Settings())
     assert [codes.tolist() for codes in result.basis] == [[2, 1, 0], [2, 1]]

@@ -79,8 +79,11 @@ def read_basis(highs: highspy.Highs, instance: Instance, values: Floats, duals: 
 
 def carry_basis(highs: highspy.Highs, basis: Basis, old: Instance, new: Instance) -> None:
     """Start a newly loaded LP from an earlier one's basis, as far as their names and keys match."""
-    columns = _carried(basis[0], old.variables, new.variables, new.variable_count, AT_LOWER)
-    rows = _carried(basis[1], old.constraints, new.constraints, new.row_count, BASIC)
+    # The old LP may have grown since the last run that ended with a basis, as by a cut that made it infeasible.
+    old_columns = np.pad(basis[0], (0, old.variable_count - len(basis[0])), constant_values=AT_LOWER)
+    old_rows = np.pad(basis[1], (0, old.row_count - len(basis[1])), constant_values=BASIC)
+    columns = _carried(old_columns, old.variables, new.variables, new.variable_count, AT_LOWER)
+    rows = _carried(old_rows, old.constraints, new.constraints, new.row_count, BASIC)
     if columns is not None and rows is not None:
         start = highspy.HighsBasis()
         start.col_status = [BASIS_CODES[code] for code in columns.tolist()]
