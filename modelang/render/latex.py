@@ -221,7 +221,7 @@ def model_lines(
         lines.extend(line._replace(heading=line.heading or heading * (not place)) for place, line in enumerate(found))
 
     def of(kind: type[Declaration]) -> list[Declaration]:
-        return [one for one in declarations if type(one) is kind]
+        return [one for one in declarations if one.noun == kind.noun]
 
     for heading, kind in (("sets", Set), ("data", Parameter)):
         start = len(lines)

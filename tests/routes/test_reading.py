@@ -1,5 +1,6 @@
 import gzip
 import math
+import pickle
 
 import pytest
 
@@ -80,6 +81,18 @@ def load(tmp_path):
 def test_spellings_of_one_model(load, text, suffix):
     solution = load(text, suffix).solve()
     assert (solution.objective, solution["Y"], solution["Z"]) == pytest.approx((4, -1, 6))
+
+
+def test_a_model_that_was_read_is_written_as_its_declared_twin_is(load):
+    read = load("Maximize\n Worth: 3 x + y\nSubject To\n Room: x + 2 y <= 4\n Gap: x - y = 1\nEnd\n", "lp")
+    m = ml.Model()
+    x, y = m.var("x", lb=0), m.var("y", lb=0)
+    m.maximize("Worth", 3 * x + y)
+    m.constraint("Room", x + 2 * y <= 4)
+    m.constraint("Gap", x - y == 1)
+    for twin in (read, pickle.loads(pickle.dumps(read))):
+        assert (str(twin), twin.latex(), twin.expand()) == (str(m), m.latex(), m.expand())
+        assert twin.dual_model().latex() == m.dual_model().latex()
 
 
 def test_a_model_that_was_read_extends_prints_and_converts(load, tmp_path):
