@@ -87,8 +87,10 @@ class Columns:
         return self._spread(constants, float), others
 
     def gather(self, workspace: Workspace, aspect: str) -> Floats:
-        """An aspect of every column, in a new array. Only formulas and edits are read a variable at a time."""
-        workspace.note_absences(Variable, aspect)
+        """An aspect of every column, in a new array.
+
+        Only formulas and edits are read a variable at a time, so the cache does not learn of the others.
+        """
         found = workspace.found.get(aspect)
         pending: Sequence[Family]
         if found is None:

@@ -288,8 +288,11 @@ def row_attribute(workspace: Workspace, constraint: Constraint, aspect: str) -> 
         body = compiled_rows(workspace, (constraint,)).body
         columns = Columns.of(workspace)
         numbering = Numbering(columns.firsts, columns.count, [(constraint, body)])
-        return numbering.matrix([body]) @ tape.run(
-            numbering.tape, columns.gather(workspace, "value"), FloatArithmetic()
-        )
+        values = columns.gather(workspace, "value")
+        # The next solve changes them all at once, and an assignment one of them.
+        workspace.note_absences(Variable, "value")
+        for variable in columns.firsts:
+            workspace.cache.note_read((variable, "value"))
+        return numbering.matrix([body]) @ tape.run(numbering.tape, values, FloatArithmetic())
 
     return workspace.cache.get((constraint, "body", "derived"), compute)

@@ -279,3 +279,10 @@ def test_tour(step, direction):
     tours = ([points[0], *rest, points[0]] for rest in itertools.permutations(points[1:]))
     shortest = min(sum(map(math.dist, tour, tour[1:])) for tour in tours)
     assert (outcome.solutions[0].objective, outcome.tables["t"]["d"].sum()) == approx((shortest, shortest))
+
+
+@pytest.mark.parametrize(("first", "before"), [("", "2"), ("solve;", "30")])
+def test_a_body_follows_each_later_value(put, first, before):
+    text = f"""num start init 2; var x init start <= 10; var y <= 10; con c: x + 2 * y <= 50; max z = x + y;
+        {first} put c.body; y = 4; put (c.body - x); solve; put c.body; put y; y = 1; put c.body;"""
+    assert put(text) == [before, "8", "30", "10", "12"]
