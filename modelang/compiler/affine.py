@@ -131,9 +131,14 @@ def dense_columns(matrix: Matrix, chosen: Integers, width: int) -> Floats:
 def product(matrix: Matrix, vector: Floats, *, transposed: bool = False, absolute: bool = False) -> Floats:
     """The matrix, or the sizes of its entries, times a vector. The sparse form is used only if it exists already."""
     result: Floats
-    if "csc" in vars(matrix):
-        sparse = _form(matrix, transposed, absolute)
+    if (parts := matrix.sparse_parts) is not None:
+        head, tail = parts
+        sparse = _form(head, transposed, absolute)
         result = sparse @ vector[: sparse.shape[1]]
+        if tail is not None:
+            targets, sources = (tail.columns, tail.rows) if transposed else (tail.rows, tail.columns)
+            result = padded(result, matrix.shape[transposed])
+            np.add.at(result, targets, (np.abs(tail.values) if absolute else tail.values) * vector[sources])
     elif transposed and (few := weighted_rows(matrix, vector))[0] is not matrix:
         result = product(*few, transposed=True, absolute=absolute)
     elif not absolute:
@@ -151,7 +156,7 @@ def product(matrix: Matrix, vector: Floats, *, transposed: bool = False, absolut
 
 def weighted_rows(matrix: Matrix, weights: Floats) -> tuple[Matrix, Floats]:
     """The matrix and a weight for each row, without the rows of weight zero if that makes products much quicker."""
-    if "csc" in vars(matrix) or len(weights) <= _SLAB:
+    if matrix.sparse_parts or len(weights) <= _SLAB:
         return matrix, weights
     rows = np.flatnonzero(weights != 0)
     return (take_rows(matrix, rows), weights[rows]) if _ROW_COST * len(rows) < len(weights) else (matrix, weights)

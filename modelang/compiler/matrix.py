@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import is_
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -18,13 +18,15 @@ Integers = NDArray[np.integer[Any]]
 Booleans = NDArray[np.bool_]
 
 _FEW_ADDED_SHARE = 0.1
-"""Added entries are sorted into the old ones. Past this share, counting all of them into place is quicker."""
+"""Added entries are kept beside the old sparse form. Past this share, a new one pays for itself in quicker products."""
 
 
-def _column_starts(columns: Integers, width: int) -> Integers:
-    """For a few entries whose columns are in order: how many lie before each column, and how many in all."""
-    edges = np.concatenate([[-1], columns, [width]])
-    return np.repeat(np.arange(len(columns) + 1, dtype=np.int32), edges[1:] - edges[:-1])
+class Entries(NamedTuple):
+    """By rows, with repeats summed and zeros left out."""
+
+    rows: Integers
+    columns: Integers
+    values: Floats
 
 
 @dataclass(slots=True)
@@ -121,36 +123,47 @@ class Matrix:
         is_larger = self.shape[0] >= height and self.shape[1] >= width and len(self.blocks) >= len(old.blocks)
         if not (is_larger and all(map(is_, old.blocks, self.blocks)) and all(one.first_row >= height for one in added)):
             return None
-        # The solver and the sparse form both ask, and then share the work of `few_entries`.
+        # The solver and `build_on` both ask, and then share the work of `few_entries`.
         kept: Matrix = vars(self).setdefault(f"below_{len(old.blocks)}", Matrix(self.shape, added))
         return kept
 
     @cached_property
-    def few_entries(self) -> tuple[Integers, Integers, Floats]:
-        """The rows, columns and values of `csc`, in its order. The time does not depend on the matrix's shape."""
+    def few_entries(self) -> Entries:
+        """Unlike a sparse form, this takes no time for the rows and columns that are empty."""
         rows, columns, values = self._entries()
-        places = columns.astype(np.int64) * self.shape[0] + rows
-        order = places.argsort(kind="stable")
-        opens = np.flatnonzero(np.diff(places[order], prepend=-1))
-        values = np.add.reduceat(values[order], opens)
-        firsts = order[opens[values != 0]]
-        return rows[firsts], columns[firsts], values[values != 0]
+        order = np.lexsort((columns, rows))
+        rows, columns = rows[order], columns[order]
+        opens = np.ones(len(order), bool)
+        opens[1:] = (rows[1:] != rows[:-1]) | (columns[1:] != columns[:-1])
+        firsts = opens.nonzero()[0]
+        sums = np.add.reduceat(values[order], firsts)
+        firsts = firsts[sums != 0]
+        return Entries(rows[firsts], columns[firsts], sums[sums != 0])
 
-    def extend_sparse_form(self, old: Matrix) -> None:
-        """If this is an old matrix with a few rows added, make the sparse form from the old one's."""
-        if "csc" not in vars(old) or "csc" in vars(self) or (added := self.rows_below(old)) is None:
+    @property
+    def sparse_parts(self) -> tuple[Matrix, Entries | None] | None:
+        """What is at hand in sparse form: a matrix that has its `csc`, and any entries that this one has below that."""
+        return (self, None) if "csc" in vars(self) else vars(self).get("_parts")
+
+    def build_on(self, old: Matrix) -> None:
+        """If this is an old matrix with a few rows added, let the old one's sparse form serve for the others."""
+        if self.sparse_parts or not old.sparse_parts or (added := self.rows_below(old)) is None:
             return
-        before, width = old.csc, old.shape[1]
-        if sum(math.prod(block.shape) for block in added.blocks) > _FEW_ADDED_SHARE * before.nnz:
-            return
-        rows, columns, values = added.few_entries
-        starts = np.concatenate([before.indptr, np.full(self.shape[1] - width, before.nnz, before.indptr.dtype)])
-        # The new entries of a column go after its old ones.
-        ends = starts[columns + 1]
-        arrays = np.insert(before.data, ends, values), np.insert(before.indices, ends, rows)
-        starts += _column_starts(columns, self.shape[1])
-        vars(self)["csc"] = scipy.sparse.csc_array((*arrays, starts), self.shape)
-        self.csc.has_canonical_format = True
+        head, tail = old.sparse_parts
+        count = sum(math.prod(block.shape) for block in added.blocks) + (len(tail.rows) if tail else 0)
+        if count <= _FEW_ADDED_SHARE * len(head.csc.data):
+            entries = added.few_entries
+            if tail is not None:
+                entries = Entries._make(map(np.concatenate, zip(tail, entries, strict=True)))
+            vars(self)["_parts"] = head, entries
+
+    @cached_property
+    def largest_entry(self) -> float:
+        """In absolute value. It is NaN if any entry is."""
+        head, tail = self.sparse_parts or (self, None)
+        if tail is not None:
+            return float(np.abs(tail.values).max(initial=head.largest_entry))
+        return float(np.maximum(self.csc.data.max(initial=0.0), -self.csc.data.min(initial=0.0)))
 
     @cached_property
     def csr(self) -> Any:

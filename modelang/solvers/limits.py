@@ -29,8 +29,7 @@ def refuse_infinite_costs(instance: Instance) -> None:
 
 
 def has_entries_within(instance: Instance, largest: float) -> bool:
-    entries = instance.matrix.csc.data
-    return bool(entries.max(initial=0.0) < largest and entries.min(initial=0.0) > -largest)
+    return instance.matrix.largest_entry < largest
 
 
 def refuse_extreme_entries(instance: Instance, scaled: Instance, smallest: float, largest: float) -> None:

@@ -25,8 +25,8 @@ class Session:
         return self._adapters[key]
 
     def notice(self, matrix: Matrix) -> None:
-        """If a matrix is the last one with rows added, as by a cut, make its sparse form from the last one's."""
-        matrix.extend_sparse_form(self._matrix)
+        """If a matrix is the last one with rows added, as by a cut, let it use the last one's sparse form."""
+        matrix.build_on(self._matrix)
         self._matrix = matrix
 
     def scaling_for(self, matrix: Matrix) -> Scaling | None:

@@ -57,7 +57,7 @@ class Feasibility:
 
     def _absolute(self, rows: Integers, columns: Floats) -> Floats:
         matrix = self.instance.matrix
-        if len(rows) < _FEW_ROWS * matrix.shape[0] and "csc" not in vars(matrix):
+        if len(rows) < _FEW_ROWS * matrix.shape[0] and not matrix.sparse_parts:
             return affine.product(affine.take_rows(matrix, rows), columns, absolute=True)
         return affine.product(matrix, columns, absolute=True)[rows]
 

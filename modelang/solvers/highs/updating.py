@@ -103,8 +103,7 @@ def _nearer_bound(values: Floats, lower: Floats, upper: Floats) -> Integers:
 def _packed_rows(added: Matrix, first: int) -> _Packed:
     """The rows from `first` on. SciPy's own conversion would go through every column."""
     rows, columns, values = added.few_entries
-    order = np.argsort(rows, kind="stable")
-    return len(rows), np.searchsorted(rows[order], np.arange(first, added.shape[0])), columns[order], values[order]
+    return len(rows), rows.searchsorted(np.arange(first, added.shape[0])), columns, values
 
 
 def _packed(matrix: scipy.sparse.sparray) -> _Packed:
