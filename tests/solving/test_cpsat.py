@@ -95,7 +95,13 @@ def test_alldiff_in_optmodel(tmp_path):
     assert (solution.status, solution.objective) == ("optimal", by_rows.objective)
 
 
-def covering(objective):
+@pytest.mark.parametrize(("size", "solver"), [(8, "highs"), (20, "cpsat")])
+def test_only_a_large_alldiff_repays_the_import(tmp_path, size, solver):
+    (tmp_path / "queens.sas").write_text(f"proc optmodel; {QUEENS.replace('8', str(size))} quit;")
+    assert ml.load(tmp_path / "queens.sas").solve().solver == solver
+
+
+def covering(totals):
     """Its rows are all clauses, but the LP is the better guide for a sum of costs."""
     random = np.random.default_rng(0)
     m = ml.Model()
@@ -105,7 +111,7 @@ def covering(objective):
     Open = m.var("Open", SITES, binary=True)
     m.constraint("Cover", (Open[a] + Open[b] + Open[c] >= 1 for a, b, c in NEEDS))
     total = Sum(cost[s] * Open[s] for s in SITES)
-    for depth in range(objective):
+    for depth in range(totals):
         Total = m.var(f"Total{depth}", lb=0)
         m.constraint(f"Define{depth}", Total >= total)
         total = Total

@@ -29,6 +29,8 @@ _MOSTLY_CLAUSES = 0.75
 _FEWEST_DISJUNCTIONS = 60
 _FEWEST_CLAUSES = 200
 """With fewer rows, HiGHS is done in the time that it takes to import CP-SAT."""
+_WEIGHT_OF_A_PAIR = 0.3
+"""Of terms in an `alldiff`, in rows. HiGHS gets a tighter form than big-Ms for it, and keeps up to 12 queens."""
 _CROWDED = 4
 """With fewer clauses for each binary, HiGHS mostly finds a solution before CP-SAT's presolve has ended."""
 _CLEAR_MISS = 5e-6
@@ -75,12 +77,13 @@ def _prices_few(whole: Whole) -> bool:
     return bool(whole.is_priced.sum() <= _FEW_PRICED * len(whole.costs))
 
 
-def _disjunctions(whole: Whole) -> int:
-    """The number of rows that, under a condition, keep columns apart. `alldiff` has two for each pair of terms."""
+def _disjunctions(whole: Whole) -> float:
+    """The number of rows that, under a condition, keep columns apart. `alldiff` counts by its pairs of terms."""
     rows = whole.conditional
     wide = (abs(rows.matrix) > 0).astype(float) @ ~whole.is_binary
     sizes = [np.bincount(term.owners) for term in whole.terms if term.operation == "alldiff"]
-    return int(((wide >= 2) & (np.diff(rows.conditions.indptr) > 0)).sum() + sum(own @ (own - 1) for own in sizes))
+    pairs = sum(own @ (own - 1) / 2 for own in sizes)
+    return float(((wide >= 2) & (np.diff(rows.conditions.indptr) > 0)).sum() + _WEIGHT_OF_A_PAIR * pairs)
 
 
 def _is_mostly_disjunctions(whole: Whole) -> bool:

@@ -103,7 +103,9 @@ def switched(written: Instance) -> Switched:
     excess, owners = _piece_by_piece(instance, excess)
     owners = may_be_on[owners]
 
-    plain = np.setdiff1d(np.flatnonzero(np.isfinite(lower) | np.isfinite(upper)), sources)
+    is_plain = np.isfinite(lower) | np.isfinite(upper)
+    is_plain[sources] = False
+    plain = np.flatnonzero(is_plain)
     rows = replace(
         instance,
         matrix=Matrix.stack([Matrix.of(instance.matrix.csr[plain]), excess.matrix]),
