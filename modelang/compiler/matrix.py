@@ -157,6 +157,11 @@ class Matrix:
                 entries = Entries._make(map(np.concatenate, zip(tail, entries, strict=True)))
             vars(self)["_parts"] = head, entries
 
+    @property
+    def nonzero_count(self) -> int:
+        head, tail = self.sparse_parts or (self, None)
+        return len(head.csc.data) + (0 if tail is None else len(tail.values))
+
     @cached_property
     def largest_entry(self) -> float:
         """In absolute value. It is NaN if any entry is."""

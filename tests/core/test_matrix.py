@@ -43,7 +43,7 @@ def test_rows_added_to_a_sparse_form_count_in_every_product():
         old, matrix = matrix, Matrix.stack([matrix, Matrix((2, width), (Block(0, 2, None, 0, columns, values),))])
         matrix.build_on(old)
 
-        assert matrix.largest_entry == np.abs(dense).max()
+        assert (matrix.largest_entry, matrix.nonzero_count) == (np.abs(dense).max(), np.count_nonzero(dense))
         assert step > 3 or matrix.sparse_parts[0] is first
         for transposed, absolute in itertools.product([False, True], repeat=2):
             expected = np.abs(dense) if absolute else dense
