@@ -189,6 +189,12 @@ def with_objective(scaling: Scaling, instance: Instance, grains: Grains | None =
     """
     factors = np.ones(len(instance.cost)) if grains is None else grains.columns[: len(instance.cost)].copy()
     factors[: instance.variable_count] = np.broadcast_to(scaling.columns, instance.variable_count)[: len(factors)]
+    for step in instance.tape:
+        if grains is not None and step.operation == "sqrt" and step.columns.stop <= len(factors):
+            # The root of a small variance is small too, whatever its own cost.
+            terms = abs(affine.sparse(step.arguments[0].matrix, instance.width)) * grains.columns
+            largest_terms = terms.max(axis=1).toarray()
+            factors[step.columns] = np.where(largest_terms > 0, np.minimum(np.sqrt(largest_terms), 1.0), 1.0)
     costs = np.abs(instance.cost) * factors * scaling.objective
     largest = float(costs.max(initial=0.0))
     if largest == 0 or (1.0 if instance.integer.any() else _SMALL) <= largest <= _LARGE:

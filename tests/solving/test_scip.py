@@ -152,3 +152,26 @@ def test_squares_below_a_square_are_a_norm_where_its_base_has_one_sign(lb, ub, h
     assert ("sqrt" in [step.operation for step in with_plain_squares(m.instance()).tape]) == has_norm
     solution = m.solve()
     assert (solution.status, solution.objective) == ("optimal", approx(3))
+
+
+def test_a_path_of_norms_needs_few_nodes():
+    """The stops can all lie on the straight line."""
+    m = ml.Model()
+    stops = [(0, 0), *((m.var(f"x{k}", integer=True), m.var(f"y{k}")) for k in range(5)), (12, 9)]
+    m.minimize("Length", ml.Sum([ml.norm([c - a, d - b]) for (a, b), (c, d) in itertools.pairwise(stops)]))
+    solution = m.solve(options={"limits/totalnodes": 200})
+    assert (solution.status, solution.objective) == ("optimal", approx(15, rel=1e-5))
+
+
+def test_the_root_of_a_small_variance_needs_few_nodes():
+    rng = np.random.default_rng(0)
+    covariance = np.cov(rng.normal(size=(6, 40)) + rng.normal(size=40)) * 1e-5
+    m = ml.Model()
+    x = [m.var(f"x{j}", lb=0, ub=1) for j in range(6)]
+    z = [m.var(f"z{j}", binary=True) for j in range(6)]
+    m.constraint("Rows", [ml.Sum(x) == 1, ml.Sum(z) <= 2, *(one <= held for one, held in zip(x, z, strict=True))])
+    m.minimize("Risk", ml.sqrt(form(covariance, x)))
+    # Each pair's best mix has both weights positive, and so the variance 1 / sum(inverse).
+    precisions = [np.linalg.inv(covariance[np.ix_(pair, pair)]).sum() for pair in itertools.combinations(range(6), 2)]
+    solution = m.solve(options={"limits/totalnodes": 200})
+    assert (solution.status, solution.objective) == ("optimal", approx(max(precisions) ** -0.5, rel=1e-5))

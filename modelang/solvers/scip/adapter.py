@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from itertools import pairwise
+from itertools import compress, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from modelang.calculus.operations import LOGICAL
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Floats
+from modelang.compiler.reshaping import columns_inside_terms
 from modelang.solvers.contract import USUAL_INTEGRALITY, Care, Request
 from modelang.solvers.log import log_file
 from modelang.solvers.nl import NlFile, Writer, temporary
@@ -95,8 +96,13 @@ def _load(file: NlFile, separated: Separated) -> tuple[pyscipopt.Model, list[pys
         made = sorted(scip.getVars(), key=pyscipopt.Variable.getIndex)
         variables = made[: len(file.columns)]
         by_column = dict(zip(file.columns, variables, strict=True))
+        # A sum in the place of a variable would hide a norm from SCIP 10, or make it branch on a set for ever.
+        is_kept = columns_inside_terms(separated.plain)
         for sets in separated.sets:
+            is_kept[sets.members] = True
             _add_sets(scip, sets, by_column)
+        for variable in compress(variables, is_kept[file.columns]):
+            scip.markDoNotMultaggrVar(variable)
         start = np.clip(separated.plain.start, separated.plain.lower, separated.plain.upper)
         starts = [pair for own in separated.indicators for pair in _add_indicators(scip, own, by_column, start)]
     except MemoryError:
@@ -113,9 +119,6 @@ def _load(file: NlFile, separated: Separated) -> tuple[pyscipopt.Model, list[pys
 
 def _add_sets(scip: pyscipopt.Model, sets: OrderedSets, variables: dict[int, pyscipopt.Variable]) -> None:
     add = scip.addConsSOS1 if sets.kind == "sos1" else scip.addConsSOS2
-    for column in np.unique(sets.members):
-        # If presolve puts a sum in the place of a member, SCIP 10 can branch on the set for ever.
-        scip.markDoNotMultaggrVar(variables[column])
     for members in np.split(sets.members, sets.segments[1:-1]):
         add([variables[column] for column in members], list(range(len(members))))
 

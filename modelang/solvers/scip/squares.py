@@ -7,7 +7,8 @@ do, each in one variable, and SCIP multiplies out any square of a sum. So:
   of `Q - diag(d)`. The diagonal d is as large as leaves that convex: where x is whole, or a binary switches it off,
   SCIP has far stronger cuts for its own square (Frangioni and Gentile, 2007);
 - any other square of a sum gets a variable for the sum;
-- a row `sum(a ** 2) <= h ** 2`, where h has one sign, is not convex as written, and becomes `norm(a) <= abs(h)`.
+- a row `sum(a ** 2) <= h ** 2`, where h has one sign, is not convex as written, and becomes `norm(a) <= abs(h)`;
+- a norm takes a large factor under its root.
 
 The objective and the feasible points stay as they are. New variables and rows come after the others.
 """
@@ -15,6 +16,7 @@ The objective and the feasible points stay as they are. New variables and rows c
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -28,7 +30,7 @@ from modelang.calculus.quadratics import QUADRATIC, Products, Quadratic, Sparse
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Affine, Booleans, Floats, Integers, Matrix
-from modelang.compiler.reshaping import pruned, with_rows, with_variables
+from modelang.compiler.reshaping import pruned, with_matrices, with_rows, with_variables
 from modelang.compiler.tape import Step
 
 _FEWEST_COUPLINGS = 3
@@ -40,6 +42,8 @@ _ROUNDING = 1e-13
 """For each variable, the share of the largest eigenvalue by which rounding may move the others."""
 _WELL_POSED = 1e-5
 """Multiplying out a sum of squares loses too many digits of an eigenvalue, or of a least value, below this share."""
+_LARGEST_FACTOR = 1e3
+"""The square of a larger factor would put a norm of ordinary size beyond the reach of an absolute tolerance."""
 _BARRIERS = (1.0, 0.3, 0.1, 0.03)
 _NEWTON_STEPS = 6
 """The weights of the barrier in the search for a diagonal, as shares of the least eigenvalue, and their steps."""
@@ -48,12 +52,42 @@ _NEWTON_STEPS = 6
 def with_plain_squares(instance: Instance) -> Instance:
     if not features(instance).operations & QUADRATIC:
         return instance
-    return _with_variables_for_sums(_factored(_with_norm_rows(instance)))
+    return _with_variables_for_sums(_factored(_with_factors_under_roots(_with_norm_rows(instance))))
 
 
 def _row_signs(instance: Instance) -> Floats:
     """1 for a row with only an upper limit, -1 for one with only a lower limit, and otherwise 0."""
-    return np.asarray(instance.row_upper < np.inf, float) - (instance.row_lower > -np.inf)
+    signs: Floats = np.where(instance.row_upper < np.inf, 1.0, 0.0) - (instance.row_lower > -np.inf)
+    return signs
+
+
+def _with_factors_under_roots(instance: Instance) -> Instance:
+    """With `c * sqrt(a)` as `sqrt(c ** 2 * a)` for a norm whose largest factor c is above one.
+
+    SCIP cuts a cone only to its absolute tolerance, and c would magnify what that leaves.
+    """
+    readers = affine.sparse(Matrix.stack([instance.objective.matrix, instance.matrix]), instance.width)
+    is_quadratic = np.zeros(instance.width, bool)
+    for step in instance.tape:
+        is_quadratic[step.columns] = step.operation in QUADRATIC
+    for place, step in enumerate(instance.tape):
+        if step.operation != "sqrt":
+            continue
+        is_norm = affine.product(step.arguments[0].matrix, np.where(is_quadratic, 0.0, 1.0), absolute=True) == 0
+        largest = abs(readers[:, step.columns]).max(axis=0).toarray()
+        factors = np.where(is_norm, np.clip(largest, 1.0, _LARGEST_FACTOR), 1.0)
+        if (factors > 1).any():
+            old = instance.tape[place]
+            new = replace(old, arguments=(affine.times(old.arguments[0], factors**2),))
+            units = np.ones(instance.width)
+            units[step.columns] = 1 / factors
+            instance = replace(instance, tape=(*instance.tape[:place], new, *instance.tape[place + 1 :]))
+            instance = with_matrices(instance, partial(_times_columns, units))
+    return instance
+
+
+def _times_columns(factors: Floats, matrix: Matrix) -> Matrix:
+    return Matrix.of(affine.sparse(matrix, len(factors)) @ scipy.sparse.diags_array(factors))
 
 
 def _with_norm_rows(instance: Instance) -> Instance:
