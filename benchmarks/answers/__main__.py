@@ -5,7 +5,7 @@ from importlib import import_module
 
 from benchmarks.answers.comparing import compare
 
-CLASSES = ("qps", "cones", "lps", "logic", "milps", "nlps", "power_flow")
+CLASSES = ("qps", "cones", "lps", "logic", "milps", "miqps", "nlps", "power_flow")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.answers", description=__doc__)
 parser.add_argument("classes", nargs="*", metavar="CLASS", help=", ".join(CLASSES))
