@@ -22,6 +22,8 @@ from modelang.verdict.tolerances import DEFAULT_GAP
 
 USUAL_INTEGRALITY = 1e-6
 """The tolerance that an adapter gives its solver, where it can, unless the request asks for a finer one."""
+INTERIOR_POINT = "interior point"
+"""The method that a claim on an LP names if the simplex method did not settle it."""
 
 
 class UnfitError(SolverError):

@@ -18,7 +18,7 @@ from modelang.compiler.matrix import Affine, Floats, Matrix
 from modelang.compiler.reshaping import flattened, with_cost, with_rows, with_variables, without_objective
 from modelang.rewrites.scaling import UNSCALED, Scaling, around, balanced
 from modelang.solvers import registry
-from modelang.solvers.contract import Care
+from modelang.solvers.contract import INTERIOR_POINT, Care
 from modelang.solvers.limits import has_entries_within
 from modelang.solving.runner import Runner
 from modelang.verdict.answers import Claim, Termination
@@ -29,7 +29,7 @@ _LARGE_ENTRIES = 10_000
 
 
 def _is_large(program: Instance) -> bool:
-    return bool(program.matrix.csc.nnz > _LARGE_ENTRIES)
+    return program.matrix.nonzero_count > _LARGE_ENTRIES
 
 
 def _roads(program: Instance, claims: list[Claim], is_plain: bool) -> Iterator[tuple[Scaling, Care]]:
@@ -90,7 +90,9 @@ def is_infeasible(runner: Runner, instance: Instance) -> bool:
     if has_unreachable_row(instance):
         return True
     least = least_violations()
-    if _is_large(program) and not instance.tape and any(is_proof(found.duals) for found in islice(least, 1)):
+    # A ray takes the simplex method. Where that was too slow for the LP itself, the least violation comes sooner.
+    is_ray_slow = runner.method == INTERIOR_POINT and not instance.tape and _is_large(program)
+    if is_ray_slow and any(is_proof(found.duals) for found in islice(least, 1)):
         return True
     found = next(side_claims(runner, without_objective(program), for_ray=True), None)
     if found is None or (instance.tape and found.termination is Termination.converged):

@@ -12,7 +12,7 @@ import numpy as np
 from modelang.algebra.errors import SolverError
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Floats
-from modelang.solvers.contract import USUAL_INTEGRALITY, Care, Request
+from modelang.solvers.contract import INTERIOR_POINT, USUAL_INTEGRALITY, Care, Request
 from modelang.solvers.highs import SOLVER, updating
 from modelang.solvers.highs.library import Run, factor_basis, failed, pass_model, run_here, set_options, silent_highs
 from modelang.solvers.highs.race import DEVEX, TROUBLES, Race
@@ -69,7 +69,7 @@ def _options(instance: Instance, request: Request, log: Path | None) -> dict[str
         is_serial = not request.options.keys() & {"parallel", "solver", "simplex_strategy"}
         options["threads"] = request.threads or int(is_serial)
         # HiGHS would tell the two apart by the primal simplex method with no presolve, in a run that no race can end.
-        options["allow_unbounded_or_infeasible"] = instance.matrix.csc.nnz > _BRIEF_ENTRIES
+        options["allow_unbounded_or_infeasible"] = instance.matrix.nonzero_count > _BRIEF_ENTRIES
         if request.care is Care.tight:
             options["primal_feasibility_tolerance"] = options["dual_feasibility_tolerance"] = _TIGHT_TOLERANCE
     if "solve_relaxation" in request.options:
@@ -199,7 +199,7 @@ class Highs:
         if self._loaded is None:
             return "branch and cut"
         if info.ipm_iteration_count > 0:
-            return "interior point"
+            return INTERIOR_POINT
         if info.pdlp_iteration_count > 0:
             return "primal-dual hybrid gradient"
         return _SIMPLEX_STRATEGIES.get(self._options.get("simplex_strategy", -1), "dual simplex")
