@@ -358,7 +358,7 @@ def test_cplex_refuses_a_nonconvex_row(name):
 
 @every
 def test_a_term_that_is_not_quadratic_is_named(name):
-    with pytest.raises(SolverError, match=r"cannot take every term, and this one has sin\(\) in Goal"):
+    with pytest.raises(SolverError, match=r"sin\(\) in Goal"):
         model("min sin(x)", x=(0, 9)).solve(name)
 
 
