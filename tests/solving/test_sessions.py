@@ -78,6 +78,14 @@ def test_a_cut_that_made_the_model_infeasible_can_be_dropped():
     assert m.solve().objective == pytest.approx(optimum)
 
 
+def test_a_cut_does_not_build_the_sparse_form_again():
+    m = transportation()
+    first = m.solve().instance.matrix
+    for number in range(3):
+        m.constraint(f"Cut{number}", m["Ship"][number, 1] + m["Ship"][1, 2] >= 0.1)
+        assert m.solve().instance.matrix.sparse_parts[0] is first
+
+
 def test_the_basis_is_returned():
     result = solve(build([3, 2, -1], [[1, 1, 1], [1, 0, 0]], high=[4, 9], upper=3, maximize=True), Settings())
     assert [codes.tolist() for codes in result.basis] == [[2, 1, 0], [2, 1]]
