@@ -42,8 +42,8 @@ _ROUNDING = 1e-13
 """For each variable, the share of the largest eigenvalue by which rounding may move the others."""
 _WELL_POSED = 1e-5
 """Multiplying out a sum of squares loses too many digits of an eigenvalue, or of a least value, below this share."""
-_LARGEST_FACTOR = 1e3
-"""The square of a larger factor would put a norm of ordinary size beyond the reach of an absolute tolerance."""
+_LARGEST_ENTRY = 1e3
+"""A norm takes in no factor that makes a coefficient larger, whose square would swamp an absolute tolerance."""
 _BARRIERS = (1.0, 0.3, 0.1, 0.03)
 _NEWTON_STEPS = 6
 """The weights of the barrier in the search for a diagonal, as shares of the least eigenvalue, and their steps."""
@@ -67,15 +67,18 @@ def _with_factors_under_roots(instance: Instance) -> Instance:
     SCIP cuts a cone only to its absolute tolerance, and c would magnify what that leaves.
     """
     readers = affine.sparse(Matrix.stack([instance.objective.matrix, instance.matrix]), instance.width)
-    is_quadratic = np.zeros(instance.width, bool)
-    for step in instance.tape:
-        is_quadratic[step.columns] = step.operation in QUADRATIC
+    products = Products(instance)
+    is_quadratic = np.isin(np.arange(instance.width), products.columns)
+    sizes = np.zeros(instance.width)
+    sizes[products.columns] = abs(products.left).max(axis=1).toarray() * abs(products.right).max(axis=1).toarray()
     for place, step in enumerate(instance.tape):
         if step.operation != "sqrt":
             continue
         is_norm = affine.product(step.arguments[0].matrix, np.where(is_quadratic, 0.0, 1.0), absolute=True) == 0
         largest = abs(readers[:, step.columns]).max(axis=0).toarray()
-        factors = np.where(is_norm, np.clip(largest, 1.0, _LARGEST_FACTOR), 1.0)
+        entries = np.sqrt((abs(affine.sparse(step.arguments[0].matrix, instance.width)) * sizes).max(axis=1).toarray())
+        most = _LARGEST_ENTRY / np.where(entries > 0, entries, np.inf)
+        factors = np.where(is_norm, np.maximum(np.minimum(largest, most), 1.0), 1.0)
         if (factors > 1).any():
             old = instance.tape[place]
             new = replace(old, arguments=(affine.times(old.arguments[0], factors**2),))
