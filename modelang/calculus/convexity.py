@@ -7,22 +7,20 @@ it. Squares and products of affine terms are judged together instead, as one qua
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 import scipy.sparse
 
 from modelang.calculus.operations import OPERATIONS, is_constant
 from modelang.calculus.polarity import Polarity
+from modelang.calculus.quadratics import QUADRATIC, is_semidefinite, quadratic_objective, weighted_gram
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
-from modelang.compiler.matrix import Affine, Booleans, Floats, Matrix
+from modelang.compiler.matrix import Affine, Booleans, Floats, Integers, Matrix
 from modelang.compiler.reshaping import columns_inside_terms
 from modelang.compiler.tape import Step
 
-_LARGEST_DENSE = 300
-"""A form of up to so many variables is factored as a dense matrix, however few entries it has."""
-_DENSE_SHARE = 0.05
-_PIVOT_ROUNDING = 1e-12
-"""For each variable, what rounding may take off a pivot of a form that has ones on its diagonal."""
 _PARALLEL = 1 - 1e-15
 """The cosine from which two rows count as multiples of each other."""
 
@@ -35,16 +33,31 @@ def is_convex(instance: Instance) -> bool:
     doubtful = _wrongly_curved(polarity)
     if not doubtful.any():
         return True
-    if (entropies := _entropies(instance, polarity)).any():
-        polarity = Polarity(instance, opaque=entropies)
-        doubtful = _wrongly_curved(polarity) & ~entropies
+    columns, _, coefficients, _ = entropies(instance)
+    is_entropy = np.zeros(instance.width, bool)
+    is_entropy[columns] = ~np.where(coefficients > 0, polarity.up[columns], polarity.down[columns])
+    if is_entropy.any():
+        polarity = Polarity(instance, opaque=is_entropy)
+        doubtful = _wrongly_curved(polarity) & ~is_entropy
     doubtful &= ~norms(instance, polarity)
     count = instance.variable_count
-    quadratic = [step for step in instance.tape if step.operation in ("square", "multiply") and _is_flat(step, count)]
+    quadratic = [step for step in instance.tape if step.operation in QUADRATIC and _is_flat(step, count)]
     in_forms = np.zeros(len(doubtful), bool)
     for step in quadratic:
         in_forms[step.columns] = True
     return not (doubtful & ~in_forms).any() and _forms_are_convex(instance, quadratic, doubtful)
+
+
+def has_convex_objective(instance: Instance) -> bool:
+    """The same for the objective alone, if its only terms are squares and products of affine terms."""
+    loss = instance.sign * affine.padded(instance.cost, instance.width)
+    steps = [step for step in instance.tape if step.operation in QUADRATIC]
+    if all(step.operation == "square" and (loss[step.columns] >= 0).all() for step in steps):
+        return True
+    hessian = quadratic_objective(instance).hessian
+    if not (is_free := instance.lower < instance.upper).all():
+        hessian = hessian[:, is_free][is_free]
+    return is_semidefinite(-hessian if instance.maximize else hessian)
 
 
 def _wrongly_curved(polarity: Polarity) -> Booleans:
@@ -62,10 +75,19 @@ def _is_flat(step: Step, count: int) -> bool:
     return not any(argument.matrix.csc[:, count:].nnz for argument in step.arguments)
 
 
-def _entropies(instance: Instance, polarity: Polarity) -> Booleans:
-    """Marks the products `a log(b)` in which a is a multiple of b, and which are pressed only the way they curve."""
+class Entropies(NamedTuple):
+    """The output in `columns[k]` is `coefficients[k] * b * log(b / references[k])`, where b is `inner[k]`."""
+
+    columns: Integers
+    inner: Affine
+    coefficients: Floats
+    references: Floats
+
+
+def entropies(instance: Instance) -> Entropies:
+    """The products of a logarithm, plus any constant, and a multiple of its affine argument."""
     width = instance.width
-    found = np.zeros(width, bool)
+    found = [Entropies(np.zeros(0, int), affine.constant(np.zeros(0)), np.zeros(0), np.zeros(0))]
     logs = [step for step in instance.tape if step.operation == "log" and _is_flat(step, instance.variable_count)]
     for step in instance.tape:
         for log in logs if step.operation == "multiply" else ():
@@ -74,21 +96,30 @@ def _entropies(instance: Instance, polarity: Polarity) -> Booleans:
                 inside = (picks.indices >= log.first) & (picks.indices < log.first + log.size)
                 if (np.diff(picks.indptr) == 1).all() and inside.all():
                     inner = affine.take(log.arguments[0], picks.indices - log.first)
-                    signs = _sign_of_multiple(factor, inner, width) * np.sign(picks.data)
-                    against = np.where(signs > 0, polarity.up[step.columns], polarity.down[step.columns])
-                    found[step.columns] |= (signs != 0) & ~against
-    return found
+                    coefficients = _multiples(factor, inner, width) * picks.data
+                    own = coefficients != 0
+                    references = np.exp(-other.constant / picks.data)[own]
+                    columns = step.first + np.flatnonzero(own)
+                    found.append(Entropies(columns, affine.where(inner, own), coefficients[own], references))
+    all_columns, all_inner, all_coefficients, all_references = zip(*found, strict=True)
+    return Entropies(
+        np.concatenate(all_columns),
+        affine.stack(all_inner),
+        np.concatenate(all_coefficients),
+        np.concatenate(all_references),
+    )
 
 
-def _sign_of_multiple(one: Affine, other: Affine, width: int) -> Floats:
-    """1 or -1 where a row of one vector is a multiple of the same row of the other, and otherwise 0."""
+def _multiples(one: Affine, other: Affine, width: int) -> Floats:
+    """The factor by which each row of one vector is a multiple of the same row of the other, or 0 if it is none."""
     left, right = (
         scipy.sparse.hstack([affine.sparse(part.matrix, width), scipy.sparse.csc_array(part.constant[:, None])])
         for part in (one, other)
     )
-    lengths = np.sqrt(left.multiply(left).sum(axis=1) * right.multiply(right).sum(axis=1))
+    squares = right.multiply(right).sum(axis=1)
     products = left.multiply(right).sum(axis=1)
-    result: Floats = np.sign(products) * (np.abs(products) >= lengths * _PARALLEL)
+    is_parallel = np.abs(products) >= np.sqrt(left.multiply(left).sum(axis=1) * squares) * _PARALLEL
+    result: Floats = np.divide(products, squares, np.zeros(len(squares)), where=is_parallel & (squares > 0))
     return result
 
 
@@ -127,35 +158,9 @@ def _forms_are_convex(instance: Instance, steps: list[Step], doubtful: Booleans)
     for row in np.flatnonzero((abs(weights) @ doubtful[outputs].astype(float) > 0) & (down | up)):
         part = slice(weights.indptr[row], weights.indptr[row + 1])
         terms, sizes = weights.indices[part], weights.data[part] * (1 if down[row] else -1)
-        form = left[terms].T @ right[terms].multiply(sizes[:, None])
-        if (down[row] and up[row]) or not _is_semidefinite((form + form.T).tocsr()):
+        if down[row] and up[row]:
+            return False
+        half = weighted_gram(left[terms], sizes, right[terms])
+        if not is_semidefinite((half + half.T).tocsc()):
             return False
     return True
-
-
-def _is_semidefinite(form: scipy.sparse.csr_array) -> bool:
-    form.eliminate_zeros()
-    used = np.flatnonzero(np.diff(form.indptr))
-    form = form[used][:, used]
-    diagonal = form.diagonal()
-    if not (diagonal > 0).all():
-        return False
-    if (2 * diagonal >= abs(form).sum(axis=1)).all():
-        return True
-    # With ones on the diagonal, one allowance for rounding suits any choice of units.
-    inverse_root = scipy.sparse.diags_array(1 / np.sqrt(diagonal))
-    form = inverse_root @ form @ inverse_root + _PIVOT_ROUNDING * len(used) * scipy.sparse.eye_array(len(used))
-    if len(used) <= _LARGEST_DENSE or form.nnz > _DENSE_SHARE * len(used) ** 2:
-        try:
-            np.linalg.cholesky(form.toarray())
-        except np.linalg.LinAlgError:
-            return False
-        return True
-    from scipy.sparse.linalg import splu
-
-    # Elimination down the diagonal meets only positive pivots exactly when the matrix is positive definite.
-    try:
-        factors = splu(form.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True})
-    except RuntimeError:
-        return False
-    return bool((factors.perm_r == factors.perm_c).all() and (factors.U.diagonal() > 0).all())

@@ -11,6 +11,9 @@ from modelang.calculus.point import whole_bounds
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 
+_FEW_COEFFICIENTS = 200
+"""Up to so many, a local solver's Newton steps on the residuals themselves cost little, and keep the most digits."""
+
 
 @dataclass(frozen=True)
 class Features:
@@ -44,3 +47,12 @@ def features(instance: Instance) -> Features:
     )
     has_integers = bool(instance.integer.any() and np.less(*whole_bounds(instance))[instance.integer].any())
     return Features(has_integers, operations, is_quadratic)
+
+
+def is_small_least_squares(instance: Instance) -> bool:
+    """Whether it is a sum of squares in a few variables, with no rows or bounds, as a plain regression is."""
+    if instance.row_count or instance.variable_count > _FEW_COEFFICIENTS:
+        return False
+    is_unbounded = np.isinf(instance.lower) & np.isinf(instance.upper)
+    is_plain = (is_unbounded | (instance.lower == instance.upper)).all()
+    return bool(is_plain) and all(step.operation == "square" for step in instance.tape)

@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from modelang.calculus import intervals
+from modelang.calculus.gathering import gathered
 from modelang.calculus.merging import merged
 from modelang.calculus.operations import SMOOTH, is_constant
 from modelang.calculus.point import Point
@@ -26,7 +27,7 @@ _MODERATE_EXPONENT = 30.0
 
 def normalized(instance: Instance) -> Instance:
     """With long products as pairs, functions of sums of exponentials in a stable form, and like steps as one."""
-    instance = _steadied(paired(instance))
+    instance = gathered(_steadied(paired(instance)))
     # Rewrites that make terms linear name what they add after each step.
     is_smooth = not instance.integer.any() and all(step.operation in SMOOTH for step in instance.tape)
     return merged(instance) if instance.tape and is_smooth else instance

@@ -96,6 +96,19 @@ def renumbered(matrix: Matrix, places: Integers, width: int) -> Matrix:
     return Matrix((matrix.shape[0], width), tuple(blocks))
 
 
+def moved(matrix: Matrix, places: Integers, width: int) -> Matrix:
+    """The same, except that a column whose place is negative is left out. Blocks that stay put stay views."""
+    first_moved = int(np.argmax(np.append(places != np.arange(len(places)), True)))
+    late = from_column(matrix, first_moved)
+    blocks = [block for block in matrix.blocks if block.first_column + block.columns.max(initial=-1) < first_moved]
+    if late.blocks:
+        rows, columns, values = late.listed()
+        columns = places[columns]
+        kept = columns >= 0
+        blocks += [Block(0, matrix.shape[0], rows[kept], 0, columns[kept], values[kept])] if kept.any() else []
+    return Matrix((matrix.shape[0], width), tuple(blocks))
+
+
 def from_column(matrix: Matrix, first: int) -> Matrix:
     """Only the blocks that reach the given column or a later one."""
     blocks = [block for block in matrix.blocks if block.first_column + int(block.columns.max(initial=-1)) >= first]

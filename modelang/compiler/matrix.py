@@ -96,8 +96,8 @@ class Matrix:
             height += matrix.shape[0]
         return Matrix((height, max((matrix.shape[1] for matrix in matrices), default=0)), tuple(blocks))
 
-    def _entries(self) -> tuple[Integers, Integers, Floats]:
-        """The row, column and value of each entry of each block."""
+    def listed(self) -> tuple[Integers, Integers, Floats]:
+        """The row, column and value of each entry of each block, with repeats and zeros as they are."""
         shapes = [block.shape for block in self.blocks]
         ends = np.cumsum([0, *(math.prod(shape) for shape in shapes)])
         rows, columns, values = np.empty(ends[-1], np.int32), np.empty(ends[-1], np.int32), np.empty(ends[-1])
@@ -110,7 +110,7 @@ class Matrix:
     @cached_property
     def csc(self) -> Any:
         """By columns, with repeats summed and zeros left out. The result is shared, so copy it to change it."""
-        rows, columns, values = self._entries()
+        rows, columns, values = self.listed()
         result = scipy.sparse.coo_array((values, (rows, columns)), shape=self.shape).tocsc()
         if not result.data.all():
             result.eliminate_zeros()
@@ -130,7 +130,7 @@ class Matrix:
     @cached_property
     def few_entries(self) -> Entries:
         """Unlike a sparse form, this takes no time for the rows and columns that are empty."""
-        rows, columns, values = self._entries()
+        rows, columns, values = self.listed()
         order = np.lexsort((columns, rows))
         rows, columns = rows[order], columns[order]
         opens = np.ones(len(order), bool)

@@ -11,6 +11,7 @@ from modelang.regression.binding import bound_model, checked_level
 from modelang.regression.design import Design, design_of
 from modelang.regression.fit import Fit, QuantileFits
 from modelang.regression.restrictions import Bounds, restrict
+from modelang.solvers import registry
 from modelang.tables.reading import READING_OPTIONS
 from modelang.tables.text import FilePath
 
@@ -109,4 +110,6 @@ def _fit(method: str, design: Design, options: Options, tau: float | None = None
     model = bound_model(method, design, tau)
     restrict(model, design, options.get("bounds"), options.get("restrictions"))
     settings = {name: options.get(name) for name in ("solver", "via", "time_limit", "options", "threads", "log")}
+    if method == "ols":
+        settings["solver"] = settings["solver"] or registry.LOCAL.name
     return Fit(method, design, model, settings, tau)

@@ -39,11 +39,19 @@ def lift_kinks(lifting: Lifting, step: Step, wanted: Booleans, binaries: bool) -
 def _keep_in_range(lifting: Lifting, step: Step, lifted: Booleans) -> None:
     """A later function may be monotone only over the true output's range, so the variable must keep to it."""
     later = (other for other in lifting.instance.tape if other.first > step.first)
-    users = (other for other in later if other.operation not in ("min", "max", "implies"))
-    if any(affine.from_column(part.matrix, step.first).blocks for other in users for part in other.arguments):
+    users = {
+        other.operation
+        for other in later
+        if any(affine.from_column(part.matrix, step.first).blocks for part in other.arguments)
+    }
+    if users - {"min", "max", "implies"}:
         places = step.first + np.flatnonzero(lifted)
         lower, upper = (side[places] for side in lifting.polarity.bounds)
-        lifting.limits.append((places, lower, np.inf) if step.operation == "min" else (places, -np.inf, upper))
+        if users & {"power", "divide"}:
+            # The rows imply the other end, but only a bound shows that `abs(x) ** 3` is convex.
+            lifting.limits.append((places, lower, upper))
+        else:
+            lifting.limits.append((places, lower, np.inf) if step.operation == "min" else (places, -np.inf, upper))
 
 
 def _largest(values: Floats, outputs: Integers, count: int) -> Integers:

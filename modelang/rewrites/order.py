@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from modelang.compiler.instance import Instance
-from modelang.rewrites import exponentials, fixed_integers, idle, linearization, singletons
+from modelang.rewrites import cones, exponentials, fixed_integers, idle, linearization, long_sums, singletons
 from modelang.rewrites.protocol import AnyAnswer, Rewrite, Undo
 from modelang.solvers.contract import Capabilities
 
@@ -15,6 +15,9 @@ REWRITES: tuple[Rewrite, ...] = (
     # Linearization needs to know that a variable is whole, even if it is fixed.
     fixed_integers.apply,
     singletons.apply,
+    # Cones need to know the signs of variables, which rows may have given.
+    cones.apply,
+    long_sums.apply,
     idle.apply,
 )
 

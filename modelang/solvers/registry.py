@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from modelang.algebra.errors import SolverError
 from modelang.calculus.features import Features
-from modelang.solvers import commercial, cpsat, highs, ipopt, pyomo, scip
+from modelang.solvers import clarabel, commercial, cpsat, highs, ipopt, piqp, pyomo, scip
 from modelang.solvers.contract import Solver
 
 GENERAL = (highs.SOLVER, ipopt.SOLVER, *scip.SOLVERS)
 """Each is the default for the problems that it takes, and that those before it do not."""
-SPECIALISTS = cpsat.SOLVERS
+CONIC = clarabel.SOLVER
+CONVEX = (piqp.SOLVER, CONIC)
+SPECIALISTS = (*CONVEX, *cpsat.SOLVERS)
 """Each is the default instead for the problems that it says that it suits."""
 SOLVERS = (*GENERAL, *SPECIALISTS, *commercial.SOLVERS, *pyomo.SOLVERS)
 """Any other name goes to Pyomo."""
@@ -22,6 +24,8 @@ ROUTES = tuple(dict.fromkeys(solver.via for solver in SOLVERS if solver.via))
 
 def find(name: str, via: str | None = None) -> Solver:
     """The solver of that name: on the route asked for, or else on its best one."""
+    if commercial.is_left_to_pyomo(name):
+        return pyomo.by_name(name)
     known = (solver for solver in SOLVERS if solver.name == name and via in (None, solver.via))
     return next(known, None) or pyomo.by_name(name)
 

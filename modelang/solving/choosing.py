@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 from modelang.algebra.errors import SolverError
+from modelang.calculus.cones import CONES, cone_steps
 from modelang.calculus.features import features
 from modelang.calculus.normal_form import normalized
-from modelang.calculus.operations import NONSMOOTH, term_name
+from modelang.calculus.operations import LOGICAL, NONSMOOTH, term_name
 from modelang.calculus.polarity import Polarity
 from modelang.compiler.instance import Instance
 from modelang.rewrites import linearization
+from modelang.rewrites.cones import NotConicError
 from modelang.rewrites.kinks import needs_choice
-from modelang.rewrites.linearization import GENERAL, GLOBAL
+from modelang.rewrites.linearization import CONTINUOUS, GENERAL, GLOBAL
 from modelang.rewrites.order import Form
 from modelang.solvers import registry
 from modelang.solvers.contract import Solver
@@ -29,28 +32,30 @@ class Choice:
     """What to install, if a solver that is absent would suit the problem better."""
     problem_class: str = ""
     """The problem's class, where `form` keeps terms for a specialist that would otherwise have been made linear."""
+    is_witness: bool = False
+    """Whether it only looks for evidence that the problem is infeasible or unbounded, on behalf of a named solver."""
 
 
-def choose(instance: Instance, settings: Settings) -> Choice:
-    """The solver that was named, or else the default; or an error that says why there is none."""
+def choices(instance: Instance, settings: Settings) -> Iterator[Choice]:
+    """The solver that was named, or else the default; or an error that says why there is none.
+
+    Any that follow are for when those before them have settled nothing.
+    """
     if settings.solver:
-        solver = registry.require(registry.find(settings.solver, settings.via))
-        form = Form(instance).fitted_to(solver.capabilities)
-        _refuse_unfit(solver, form.instance)
-        return Choice(solver, form)
+        yield from _named(instance, registry.require(registry.find(settings.solver, settings.via)))
+        return
     # The class of a problem is what is left once all that can be made linear has been.
     lifted = Form(instance)
     if instance.tape:
         linear, undo = linearization.apply(instance, GENERAL)
         lifted = Form(linear, (undo,))
-    advice = ""
     # Options that come with no solver's name are those of the general one.
-    for solver in () if settings.options or settings.via else registry.SPECIALISTS:
+    specialists = () if settings.options or settings.via else registry.SPECIALISTS
+    suited = []
+    for solver in specialists:
         if solver.suits(instance, lifted.instance):
-            if (absence := solver.absence()) is None:
-                kind = features(lifted.instance).problem_class
-                return Choice(solver, _fitted(solver, instance, lifted), problem_class=kind)
-            advice = absence
+            suited.append(solver)
+            yield from _those_that_fit([solver], instance, lifted)
     solver = registry.default_for(features(lifted.instance), settings.via)
     if solver.absence() and features(lifted.instance).has_integers and not features(instance).has_integers:
         # Only kinks called for the absent solver, and a local one can be left with those.
@@ -58,22 +63,68 @@ def choose(instance: Instance, settings: Settings) -> Choice:
         lifted = Form(instance)
     need = f"This model has integer variables and nonlinear terms, which needs {solver.title}. "
     registry.require(solver, need * solver.capabilities.is_global)
-    return Choice(solver, _fitted(solver, instance, lifted), advice)
+    advice = next(filter(None, (specialist.absence() for specialist in suited)), "")
+    yield Choice(solver, _fitted(solver, instance, lifted), advice)
+    if solver.capabilities.is_local and specialists and registry.CONIC not in suited:
+        yield from _those_that_fit([registry.CONIC], instance, lifted)
+
+
+def continuous_choices(instance: Instance) -> Iterator[Choice]:
+    """The same for a side problem, in which no integer variable has a choice and no kink is to be given one."""
+    lifted = Form(instance).fitted_to(replace(CONTINUOUS, constraints=frozenset(CONES)))
+    suited = (solver for solver in registry.CONVEX if solver.suits(instance, lifted.instance))
+    yield from _those_that_fit(suited, lifted.instance, lifted)
+    if not cone_steps(lifted.instance):
+        solver = registry.LOCAL if lifted.instance.tape else registry.LINEAR
+        yield Choice(solver, lifted.fitted_to(solver.capabilities))
+
+
+def _named(instance: Instance, solver: Solver) -> Iterator[Choice]:
+    try:
+        form = Form(instance).fitted_to(solver.capabilities)
+    except NotConicError as error:
+        _refuse_integers(solver, instance)
+        takes = "convex models that cones can state" if solver.capabilities.constraints else "convex QPs"
+        if not solver.capabilities.needs_convexity:
+            takes = "linear and quadratic terms, and convex models with norms"
+        raise SolverError(
+            f"{solver.title} takes only {takes}, and {error.message} is not known to fit one. "
+            "Leave solver= out, and the model goes to a solver that fits it.",
+            error.position,
+        ) from None
+    _refuse_unfit(solver, form.instance)
+    yield Choice(solver, form)
+    if solver.capabilities.needs_convexity:
+        yield Choice(registry.LOCAL, Form(instance).fitted_to(registry.LOCAL.capabilities), is_witness=True)
+
+
+def _those_that_fit(solvers: Iterable[Solver], written: Instance, lifted: Form) -> Iterator[Choice]:
+    for solver in solvers:
+        if solver.absence() is None:
+            try:
+                form = _fitted(solver, written, lifted)
+            except NotConicError:
+                continue
+            yield Choice(solver, form, problem_class=features(lifted.instance).problem_class)
 
 
 def _fitted(solver: Solver, written: Instance, lifted: Form) -> Form:
     """From the lifted form, unless that has made rows of constraints which the solver takes as they are."""
-    is_native = solver.capabilities.constraints & features(written).operations
+    is_native = solver.capabilities.constraints & features(written).operations & LOGICAL
     return (Form(written) if is_native else lifted).fitted_to(solver.capabilities)
 
 
-def _refuse_unfit(solver: Solver, instance: Instance) -> None:
-    capabilities = solver.capabilities
-    if instance.integer.any() and not capabilities.integers:
+def _refuse_integers(solver: Solver, instance: Instance) -> None:
+    if instance.integer.any() and not solver.capabilities.integers:
         raise SolverError(
             f"{solver.title} cannot keep variables whole, and this model needs integer or binary ones. "
             "Leave solver= out, or pass relax=True to let them be fractional."
         )
+
+
+def _refuse_unfit(solver: Solver, instance: Instance) -> None:
+    capabilities = solver.capabilities
+    _refuse_integers(solver, instance)
     for step in instance.tape:
         if step.operation not in capabilities.operations | capabilities.constraints:
             lack = "cannot take every term" if capabilities.operations else "takes only linear models"

@@ -11,12 +11,15 @@ import numpy as np
 from modelang.calculus.operations import term_name
 from modelang.calculus.point import Point
 from modelang.compiler import affine
+from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Affine, Booleans, Floats
 from modelang.compiler.reshaping import columns_in, with_rows
 from modelang.compiler.tape import Step
 from modelang.solving import evidence
 from modelang.solving.runner import Runner
+from modelang.verdict.answers import Claim, Result, Termination
 from modelang.verdict.duality import lagrangian_slopes
+from modelang.verdict.judging import judge_bound
 
 _FADED = 1e-7
 """The slope below which an exponential, or its share of a sum of them, has faded."""
@@ -25,11 +28,22 @@ _INDEPENDENT = 1e-9
 """The least eigenvalue of a Gram matrix with a unit diagonal that shows its columns to be independent."""
 
 
-def fading_term(runner: Runner, point: Point, duals: Floats) -> str | None:
+def unless_fading(runner: Runner, instance: Instance, result: Result) -> Result:
+    """The result, or only a feasible point in place of an optimum that is none."""
+    if result.values is None or result.duals is None:
+        return result
+    if all(step.operation not in ("exp", "logsumexp") for step in instance.tape):
+        return result
+    point = Point(instance, result.values)
+    if (term := _fading_term(runner, point, result.duals)) is None:
+        return result
+    detail = f"{term} fades without end, so that no point is the best. Bound the variables in it"
+    return judge_bound(point, None, runner.settings.goal, Claim(Termination.unconfirmed, detail=detail))
+
+
+def _fading_term(runner: Runner, point: Point, duals: Floats) -> str | None:
     """The name of a term that can fade for ever to the objective's gain, if there is one."""
     instance = point.instance
-    if all(step.operation not in ("exp", "logsumexp") for step in instance.tape):
-        return None
     weights = instance.sign * lagrangian_slopes(point, duals)
     steady, fading, gaining, names = [], [], [], []
     for step, slopes in zip(instance.tape, point.slopes, strict=True):

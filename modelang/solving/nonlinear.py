@@ -13,22 +13,22 @@ from modelang.calculus.intervals import declared_bounds
 from modelang.calculus.point import Point, snapped
 from modelang.calculus.sizes import largest_datum
 from modelang.compiler.instance import Instance
-from modelang.compiler.matrix import Floats
+from modelang.compiler.matrix import Floats, Integers
 from modelang.compiler.reshaping import flattened, without_objective
+from modelang.rewrites import ratios
 from modelang.solvers import registry
 from modelang.solvers.contract import Care
 from modelang.solvers.limits import refuse_huge_bounds
 from modelang.solving import evidence
 from modelang.solving.descent import Descent, Outcome
-from modelang.solving.fading import fading_term
+from modelang.solving.fading import unless_fading
 from modelang.solving.fitting import fitted, is_fit
 from modelang.solving.runner import Runner
-from modelang.solving.smoothing import roots_of_squares, solve_smoothed
 from modelang.solving.starts import Starts
 from modelang.verdict.answers import Claim, Result, Status, Termination
 from modelang.verdict.certificates import falls_without_end, has_positive_least_violation
 from modelang.verdict.feasibility import Feasibility
-from modelang.verdict.judging import INFEASIBLE, UNBOUNDED, judge_bound, without_answer
+from modelang.verdict.judging import INFEASIBLE, UNBOUNDED, carried_over, without_answer
 from modelang.verdict.tolerances import FEASIBILITY
 
 _LARGE = 200_000
@@ -47,14 +47,7 @@ _SLOW = 1e-6
 
 def solve_nonlinear(runner: Runner, instance: Instance) -> Result:
     """With a local solver."""
-    result = _Search(runner, instance).solve()
-    if result.values is None or result.duals is None:
-        return result
-    point = Point(instance, result.values)
-    if (term := fading_term(runner, point, result.duals)) is None:
-        return result
-    detail = f"{term} fades without end, so that no point is the best. Bound the variables in it"
-    return judge_bound(point, None, runner.settings.goal, Claim(Termination.unconfirmed, detail=detail))
+    return unless_fading(runner, instance, _Search(runner, instance).solve())
 
 
 class _Search:
@@ -74,16 +67,14 @@ class _Search:
 
     def solve(self) -> Result:
         start = self.starts.first(self.convex, may_centre=not self.is_cheap)
-        roots = roots_of_squares(self.instance)
+        norms = ratios.norm_columns(self.instance)
         # A local solver circles the tip of a norm for as long as it is let.
-        self.descend.iteration_limit = None if roots is None else _UNASKED_ITERATIONS
+        self.descend.iteration_limit = _UNASKED_ITERATIONS if len(norms) else None
         outcomes = [self._escaped(self._from_point(start))]
-        first = outcomes[0]
-        if roots is not None and not first.is_optimum and not self.is_stopped:
-            near = Point(self.instance, first.result.values) if first.result.values is not None else start
-            near = near if near.loss < start.loss or not self._is_far(near.values) else start
-            if (smoothed := solve_smoothed(self.descend, near, roots)) is not None:
-                return smoothed
+        if len(norms) and not outcomes[0].is_optimum and not self.is_stopped:
+            result = self._at_tips(start, outcomes[0], norms)
+            if result.is_optimum:
+                return result
         if not self.is_stopped and (verdict := self._infeasible_or_unbounded(outcomes)) is not None:
             return verdict
         self._try_other_starts(outcomes)
@@ -96,6 +87,15 @@ class _Search:
             rivals = [own for own in self._beginnings(start) if not snapped(self.instance, own).loss > optimum]
             outcomes += [self.descend.judge(replace(ending, values=own), may_be_exact=False) for own in rivals]
         return self._best(outcomes, ending)
+
+    def _at_tips(self, start: Point, first: Outcome, norms: Integers) -> Result:
+        """A descent on a form of the problem that has slopes at the tips of its norms, from the better point so far."""
+        values = first.result.values
+        if values is not None and (first.loss < start.loss or not self._is_far(values)):
+            start = Point(self.instance, values)
+        lifted, undo = ratios.with_norms_as_ratios(start, norms)
+        result = Descent(self.runner, lifted, self.convex)(Point(lifted, lifted.start)).result
+        return carried_over(self.instance, undo(result), self.runner.settings.goal)
 
     def _beginnings(self, start: Point) -> list[Floats]:
         """The starts that are worth a verdict. One on a large point that breaks its rows would overrun the clock."""

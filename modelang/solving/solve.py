@@ -13,15 +13,15 @@ from modelang.calculus.operations import NONSMOOTH
 from modelang.calculus.point import Point
 from modelang.compiler.instance import Instance
 from modelang.compiler.limits import out_of_memory
-from modelang.rewrites.linearization import CONTINUOUS
 from modelang.rewrites.order import Form
 from modelang.rewrites.sos import has_ordered_sets, with_choices_at
-from modelang.solvers import registry
 from modelang.solvers.clock import Clock
 from modelang.solvers.contract import UnfitError
 from modelang.solvers.limits import has_crossed_bounds, refuse_infinite_costs
 from modelang.solvers.waiting import advising
-from modelang.solving.choosing import choose, problem_class
+from modelang.solving.choosing import Choice, choices, continuous_choices, problem_class
+from modelang.solving.convex import solve_convex
+from modelang.solving.fading import unless_fading
 from modelang.solving.given_start import with_start
 from modelang.solving.integer.search import solve_globally
 from modelang.solving.linear import solve_linear
@@ -31,7 +31,7 @@ from modelang.solving.session import Session
 from modelang.solving.settings import Settings, validated, with_options_read
 from modelang.solving.tall.methods import solve_tall
 from modelang.verdict.answers import Claim, Result, Status, Termination
-from modelang.verdict.judging import INFEASIBLE, carried_over, judge_bound, judge_continuous, with_cutoff
+from modelang.verdict.judging import INFEASIBLE, best_of, carried_over, judge_bound, judge_continuous, with_cutoff
 from modelang.verdict.neighbours import better_neighbour
 
 _MOST_RESTARTS = 5
@@ -67,21 +67,47 @@ def solve(instance: Instance, settings: Settings, session: Session | None = None
 def _solve_whole(
     instance: Instance, settings: Settings, session: Session, clock: Clock, presolve: bool = True
 ) -> Result:
-    choice = choose(instance, settings)
+    results: list[Result] = []
+    for choice in choices(instance, settings):
+        if choice.is_witness:
+            shown = _solve_chosen(instance, choice, Settings(), Session(), clock)
+            if shown.status in (Status.infeasible, Status.unbounded):
+                return replace(shown, solver=results[0].solver, method=results[0].method)
+            break
+        settings_read = with_options_read(settings, choice.solver)
+        if settings_read.time_limit is not None:
+            clock = replace(clock, limit=min(clock.limit, settings_read.time_limit))
+        try:
+            results.append(_solve_chosen(instance, choice, settings_read, session, clock, presolve))
+        except UnfitError:
+            # A specialist has found, as it ran, that the problem or a part of it is not one that it takes.
+            if settings.solver:
+                raise
+            continue
+        if _is_settled(results[-1]):
+            break
+    return _best(instance, results)
+
+
+def _is_settled(result: Result) -> bool:
+    """Whether another solver would have nothing to add, or no right to."""
+    is_open = result.status in (Status.feasible, Status.no_solution)
+    return not is_open or result.termination.is_final or result.termination is Termination.cutoff
+
+
+def _best(instance: Instance, results: list[Result]) -> Result:
+    last = results[-1]
+    return last if last.status not in (Status.feasible, Status.no_solution) else best_of(instance, results)
+
+
+def _solve_chosen(
+    instance: Instance, choice: Choice, settings: Settings, session: Session, clock: Clock, presolve: bool = True
+) -> Result:
     solver, form = choice.solver, choice.form
-    settings = with_options_read(settings, solver)
-    if settings.time_limit is not None:
-        clock = replace(clock, limit=min(clock.limit, settings.time_limit))
     runner = Runner(solver, settings, session, clock, presolve)
     session.notice(form.instance.matrix)
-    try:
-        with advising(choice.advice):
-            result = _solve_form(runner, instance, form)
-    except UnfitError:
-        if settings.solver:
-            raise
-        # A part of the problem, as for a partial start, has lost digits that the whole had.
-        return _solve_whole(instance, replace(settings, solver=registry.LINEAR.name), session, clock, presolve)
+    with advising(choice.advice):
+        result = _solve_form(runner, instance, form)
     if result.status is Status.locally_optimal and features(instance).operations & NONSMOOTH:
         result = _beyond_kinks(runner, instance, result)
     result = with_cutoff(instance, result, settings.goal)
@@ -93,9 +119,14 @@ def _solve_form(runner: Runner, instance: Instance, form: Form) -> Result:
     """The verdict on an instance, from the attempts at its rewritten form."""
     if has_crossed_bounds(instance):
         return INFEASIBLE
-    rewritten = form.undo(_attempt(runner, form.instance))
     # A relaxation is that of the rewritten form, whose rows its point meets in place of the logic that they stand for.
-    if form.instance is instance or (instance.relaxed is not None and instance.tape):
+    is_relaxation = instance.relaxed is not None and bool(instance.tape)
+    if _is_convex_program(runner, form.instance):
+        if is_relaxation:
+            return form.undo(solve_convex(runner, form.instance, Form(form.instance)))
+        return unless_fading(runner, instance, solve_convex(runner, instance, form))
+    rewritten = form.undo(_attempt(runner, form.instance))
+    if form.instance is instance or is_relaxation:
         return rewritten
     goal = runner.settings.goal
     result = carried_over(instance, rewritten, goal)
@@ -107,6 +138,11 @@ def _solve_form(runner: Runner, instance: Instance, form: Form) -> Result:
             why = Claim(rewritten.termination if rewritten.termination.is_final else Termination.open_gap)
             return judge_bound(Point(instance, rest.values), rewritten.bound, goal, why)
     return result
+
+
+def _is_convex_program(runner: Runner, instance: Instance) -> bool:
+    """Whether it is a QP or cone program for a solver that takes no others, and needs a run at all."""
+    return runner.capabilities.needs_convexity and instance.variable_count > 0 and not has_crossed_bounds(instance)
 
 
 def _attempt(runner: Runner, instance: Instance) -> Result:
@@ -127,10 +163,17 @@ def _attempt(runner: Runner, instance: Instance) -> Result:
 def _solve_fixed(runner: Runner, instance: Instance) -> Result:
     """What is left of an instance with its integers fixed, by the solvers for side problems."""
     try:
-        form = Form(replace(instance, relaxed=None)).fitted_to(CONTINUOUS)
-        solver = registry.LOCAL if form.instance.tape else registry.LINEAR
-        form = form.fitted_to(solver.capabilities)
-        return form.undo(_attempt(runner.helper(solver, grace=True), form.instance))
+        instance = replace(instance, relaxed=None)
+        results = [Result(Status.no_solution, Termination.numerical_trouble)]
+        for choice in continuous_choices(instance):
+            helper, form = runner.helper(choice.solver, grace=True), choice.form
+            if _is_convex_program(helper, form.instance):
+                results.append(solve_convex(helper, instance, form))
+            else:
+                results.append(form.undo(_attempt(helper, form.instance)))
+            if _is_settled(results[-1]):
+                break
+        return _best(instance, results)
     except (ModelError, LimitError) as error:
         # For these integers some term has no value, or one past the solver's infinity.
         return Result(Status.no_solution, Termination.error, detail=error.message)

@@ -41,8 +41,11 @@ class Proof:
     """Why that is too much for an optimum, if it is."""
 
 
-def proof(feasibility: Feasibility, duals: Floats) -> Proof:
-    """What the duals show of a feasible point. The reduced costs are computed here, and not taken on trust."""
+def proof(feasibility: Feasibility, duals: Floats, cone_slack: float = 0.0) -> Proof:
+    """What the duals show of a feasible point. The reduced costs are computed here, and not taken on trust.
+
+    `cone_slack` is what the multipliers of cones add to the gap.
+    """
     point, instance, tolerances = feasibility.point, feasibility.instance, feasibility.tolerances
     gap = Gap(point)
     duals, rows, row_charges = _complementary(feasibility, duals, tolerances.gap * gap.size)
@@ -56,15 +59,17 @@ def proof(feasibility: Feasibility, duals: Floats) -> Proof:
         column_charges[np.argmax(column_charges)] += newton_decrement(point, duals, uncleared, reduced == 0)
 
     # A row that is violated has made the objective look better than it is, by as much as slack would make it worse.
-    error = float(np.abs(row_charges).sum() + column_charges.sum())
-    shortfall = float(np.maximum(row_charges, 0.0).sum() + column_charges.sum())
+    error = float(np.abs(row_charges).sum() + column_charges.sum()) + abs(cone_slack)
+    shortfall = float(np.maximum(row_charges, 0.0).sum() + column_charges.sum()) + max(cone_slack, 0.0)
     if error <= tolerances.gap * gap.size:
         return Proof(duals, reduced, shortfall, None)
     if error <= tolerances.gap * max(gap.size, NEAR_ZERO * gap.scale) + gap.rounding(
         float(np.abs(duals[rows]) @ feasibility.sizes(rows))
     ):
         return Proof(duals, reduced, shortfall, None)
-    if column_charges.sum() >= error / 2:
+    if abs(cone_slack) >= error / 3:
+        return Proof(duals, reduced, shortfall, "the gap in its cones is still open")
+    if column_charges.sum() >= error / 3:
         name = instance.variable_label(int(columns[np.argmax(column_charges)]))
         return Proof(duals, reduced, shortfall, f"the objective could still gain by a change in {name}")
     name = instance.row_label(int(rows[np.argmax(np.abs(row_charges))]))

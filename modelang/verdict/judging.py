@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from modelang.calculus.conic_program import conic_program
 from modelang.calculus.point import Point, snapped
 from modelang.compiler.instance import Instance
 from modelang.verdict.answers import Claim, Result, Status, Termination
@@ -37,7 +38,9 @@ def _short_of_optimal(status: Status, claim: Claim | Result, cause: Termination,
     return Result(status, cause, detail=detail)
 
 
-def judge_continuous(instance: Instance, claim: Claim, convex: bool, tolerances: Tolerances = LOOSE) -> Result:
+def judge_continuous(
+    instance: Instance, claim: Claim, convex: bool, tolerances: Tolerances = LOOSE, cone_slack: float = 0.0
+) -> Result:
     """The verdict on a point and its duals. They can prove a convex problem's optimum, and another's local one."""
     if claim.values is None:
         return without_answer(claim.termination, claim.detail)
@@ -49,7 +52,7 @@ def judge_continuous(instance: Instance, claim: Claim, convex: bool, tolerances:
     if duals is None or not np.isfinite(duals).all():
         result = _short_of_optimal(Status.feasible, claim, Termination.unconfirmed, "the solver gave no duals")
         return replace(result, values=point.values, objective=point.objective)
-    shown = proof(feasibility, duals)
+    shown = proof(feasibility, duals, cone_slack)
     fault = shown.fault
     if fault is None and instance.tape and tolerances.needs_convergence and not claim.termination.has_converged:
         # Along a curved valley every slope can be small far from the optimum. Only the solver's steps tell.
@@ -72,6 +75,31 @@ def judge_continuous(instance: Instance, claim: Claim, convex: bool, tolerances:
     # A larger shortfall has passed as rounding on an objective near zero, of which a share would mean nothing.
     gap = 0.0 if shown.shortfall > tolerances.gap * Gap(point).size else Gap(point).relative(bound)
     return replace(result, status=Status.optimal, bound=bound, gap=gap)
+
+
+def judge_conic(instance: Instance, claim: Claim, tolerances: Tolerances = LOOSE) -> Result:
+    """The verdict on a convex program with cones, whose own rows are taken to be met: `carried_over` checks those.
+
+    For z in the dual cone, `z @ v >= 0` holds at every feasible point. So the entries of z are the duals of rows that
+    hold the entries of v where they are, and the bound that this proves is too high by no more than `z @ v`.
+    """
+    program = conic_program(instance)
+    if not program.steps or claim.values is None:
+        return judge_continuous(instance, claim, True, tolerances)
+    height = instance.row_count
+    point = snapped(program.opened, claim.values)
+    held = point.activities[height:]
+    row_lower, row_upper = (
+        np.append(side[:height], held) for side in (program.opened.row_lower, program.opened.row_upper)
+    )
+    duals, slack = None, 0.0
+    if claim.duals is not None and claim.cone_duals is not None:
+        multipliers = program.into_dual(claim.cone_duals)
+        duals = np.append(claim.duals, instance.sign * multipliers)
+        slack = float(multipliers @ (held + program.constant)) if point.cost.any() else 0.0
+    opened = replace(program.opened, row_lower=row_lower, row_upper=row_upper)
+    result = judge_continuous(opened, replace(claim, duals=duals), True, tolerances, slack)
+    return result if result.duals is None else replace(result, duals=result.duals[:height])
 
 
 def best_of(instance: Instance, results: Sequence[Result]) -> Result:

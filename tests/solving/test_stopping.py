@@ -31,9 +31,15 @@ def slow_lp():
     return build(random.random(1500), random.random((1000, 1500)), high=100 + random.random(1000), maximize=True)
 
 
-def slow_qp():
+def slow_qp(count=500):
     random = np.random.default_rng(0)
-    return build(np.zeros(500), random.normal(size=(700, 500)), high=1, squares=(np.eye(500), -random.random(500)))
+    rows = random.normal(size=(count + 200, count))
+    return build(np.zeros(count), rows, high=1, squares=(np.eye(count), -random.random(count)))
+
+
+def slower_qp():
+    """PIQP would take too long over it to be run in this process."""
+    return slow_qp(1200)
 
 
 def test_a_time_limit_gives_the_best_point_and_its_gap():
@@ -61,14 +67,17 @@ def test_a_wide_gap_is_enough_when_asked_for():
     assert 0 < result.gap <= 2
 
 
-@pytest.mark.parametrize("problem", [market_split, slow_lp, slow_qp])
-def test_ctrl_c_stops_the_solve_and_spoils_no_later_one(problem):
+@pytest.mark.parametrize(
+    ("problem", "solver"),
+    [(market_split, None), (slow_lp, None), (slow_qp, "ipopt"), (slower_qp, "clarabel"), (slower_qp, "piqp")],
+)
+def test_ctrl_c_stops_the_solve_and_spoils_no_later_one(problem, solver):
     instance, session = problem(), Session()
     threading.Timer(0.4, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
-        solve(instance, Settings(time_limit=60), session)
+        solve(instance, Settings(solver, time_limit=60), session)
     squares = ([[1.0]], [0.0]) if instance.tape else None
-    assert solve(build([1], [[1]], low=1, squares=squares), Settings(), session).values == pytest.approx([1])
+    assert solve(build([1], [[1]], low=1, squares=squares), Settings(solver), session).values == pytest.approx([1])
     deadline = time.monotonic() + 30
     while any(thread.name == "modelang solver" for thread in threading.enumerate()):
         assert time.monotonic() < deadline

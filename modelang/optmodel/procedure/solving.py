@@ -22,7 +22,7 @@ from modelang.optmodel.procedure.scope import Named
 from modelang.optmodel.procedure.solve_options import read_options, settings_for
 from modelang.solution import Solution, recorded
 from modelang.solvers.clock import Clock
-from modelang.solving.choosing import choose
+from modelang.solving.choosing import choices
 from modelang.solving.settings import Settings
 from modelang.solving.solve import solve
 from modelang.verdict.answers import Result, Status, Termination
@@ -104,7 +104,7 @@ class Request:
     def suits_a_thread(self) -> bool:
         if self.instance.tape or self.most > 1 or self.settings.log:
             return False
-        return choose(self.instance, self.settings).solver.capabilities.runs_in_parallel
+        return next(choices(self.instance, self.settings)).solver.capabilities.runs_in_parallel
 
     def same_as(self, other: Request) -> bool:
         mine, theirs = self.instance, other.instance

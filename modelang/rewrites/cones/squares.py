@@ -1,0 +1,278 @@
+"""Squares and products as second-order cones. All those that one row reads are stated together, as `norm(v) ** 2`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse
+
+from modelang.calculus.convexity import entropies
+from modelang.calculus.quadratics import Products, Sparse, square_root, weighted_gram
+from modelang.compiler import affine
+from modelang.compiler.matrix import Affine, Booleans, Floats, Integers, Matrix
+from modelang.rewrites.cones.building import ConicForm, Vectors, difference
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """Row `rows[k]` of some vector reads product number `products[k]`, with the coefficient `weights[k]`."""
+
+    rows: Integers
+    products: Integers
+    weights: Floats
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def where(self, chosen: Booleans) -> Terms:
+        return Terms(self.rows[chosen], self.products[chosen], self.weights[chosen])
+
+    def times(self, by_row: Floats) -> Terms:
+        return Terms(self.rows, self.products, self.weights * by_row[self.rows])
+
+    def among(self, rows: Integers) -> Terms:
+        """With each row numbered by its place in a sorted list, which must hold it."""
+        return Terms(np.searchsorted(rows, self.rows), self.products, self.weights)
+
+    def counts(self, height: int, chosen: Booleans | None = None) -> Integers:
+        return np.bincount(self.rows if chosen is None else self.rows[chosen], minlength=height)
+
+
+class Squares:
+    def __init__(self, form: ConicForm) -> None:
+        self.form = form
+        self.products = Products(form.instance)
+        self.entropies = entropies(form.instance)
+        self._numbers = np.full(form.instance.width, -1)
+        self._numbers[self.products.columns] = np.arange(len(self.products.columns))
+        self._numbers[self.entropies.columns] = -1
+        form.is_absorbed[self._numbers >= 0] = True
+
+    def terms(self, matrix: Matrix) -> Terms:
+        rows, columns, values = affine.entries(affine.from_column(matrix, self.form.instance.variable_count))
+        products = self._numbers[columns]
+        return Terms(rows, products, values).where(products >= 0)
+
+    def others(self, matrix: Matrix) -> affine.Entries:
+        """The entries that are no products."""
+        rows, columns, values = affine.entries(matrix)
+        chosen = self._numbers[columns] < 0
+        return affine.Entries(rows[chosen], columns[chosen], values[chosen])
+
+    def factors(self, terms: Terms) -> tuple[Affine, Affine]:
+        """Those of each term, without its weight."""
+        products, chosen = self.products, terms.products
+        left = Affine(Matrix.of(products.left[chosen]), products.left_constant[chosen])
+        if products.is_square[chosen].all():
+            return left, left
+        return left, Affine(Matrix.of(products.right[chosen]), products.right_constant[chosen])
+
+    def _blame(self, terms: Terms) -> None:
+        if len(terms):
+            self.form.blamed = int(self.products.columns[terms.products[0]])
+
+    def pressed(
+        self, vector: Affine, down: Booleans | bool, up: Booleans | bool, sizes: Floats | None = None
+    ) -> Affine:
+        """A vector with its pressure passed on, and with a variable in place of the products of each row.
+
+        `sizes` are guesses at the sums of the products. A cone is best conditioned when its guess is right.
+        """
+        height = len(vector)
+        down, up = np.broadcast_to(down, height), np.broadcast_to(up, height)
+        self.form.mark(vector.matrix, down, up)
+        terms = self.terms(vector.matrix)
+        terms = terms.where((down | up)[terms.rows])
+        if not len(terms):
+            return vector
+        blamed = self.form.blamed
+        if len(both_ways := terms.where((down & up)[terms.rows])):
+            self._blame(both_ways)
+            raise self.form.refusal()
+        self._blame(terms)
+        rows = np.unique(terms.rows)
+        signs = np.where(up, -1.0, 1.0)
+        roots = np.ones(len(rows)) if sizes is None else np.sqrt(sizes[rows])
+        tails, linear = self._as_norms(terms.times(signs).among(rows), len(rows))
+        scaled_sums = affine.times(self.form.variables(len(rows)), roots)
+        self.form.rotated(scaled_sums, affine.constant(roots), tails)
+        sums = affine.times(affine.add(affine.times(scaled_sums, roots), linear), signs[rows])
+        self.form.blamed = blamed
+        return affine.add(vector, affine.segment_sums(sums, rows, height))
+
+    def outward(self, vector: Affine) -> Affine:
+        """The same for a vector whose absolute values are pressed down."""
+        if not affine.from_column(vector.matrix, self.form.instance.variable_count).blocks:
+            return vector
+        low, high = self.form.span(vector)
+        return self.pressed(vector, (high > 0) | (low >= 0), low < 0)
+
+    def _is_plain(self, terms: Terms, height: int) -> Booleans:
+        """The rows that have only squares, with positive weights."""
+        return np.equal(terms.counts(height, ~self.products.is_square[terms.products] | (terms.weights < 0)), 0)
+
+    def _roots_of_squares(self, terms: Terms) -> Vectors:
+        return Vectors(affine.times(self.outward(self.factors(terms)[0]), np.sqrt(terms.weights)), terms.rows)
+
+    def _as_norms(self, terms: Terms, height: int) -> tuple[Vectors, Affine]:
+        """The terms of each row as the square of a norm, plus an affine part."""
+        is_plain = self._is_plain(terms, height)[terms.rows]
+        tails = self._roots_of_squares(terms.where(is_plain))
+        if is_plain.all():
+            return tails, affine.constant(np.zeros(height))
+        mixed = terms.where(~is_plain)
+        self._blame(mixed)
+        left, right = self.factors(mixed)
+        bare_left, bare_right = (Affine(factor.matrix, np.zeros(len(mixed))) for factor in (left, right))
+        linear = affine.add(affine.times(left, right.constant), affine.times(bare_right, left.constant))
+        linear = affine.segment_sums(affine.times(linear, mixed.weights), mixed.rows, height)
+        return tails + self._factored(bare_left, bare_right, mixed.weights, mixed.rows), linear
+
+    def norms(self, vector: Affine) -> Vectors:
+        """For a vector that is pressed down: the vectors of which its rows are the squared norms."""
+        height = len(vector)
+        terms = self.terms(vector.matrix)
+        others = self.others(vector.matrix)
+        is_plain = self._is_plain(terms, height) & (vector.constant >= 0)
+        is_plain[others.row] = False
+        constants = np.flatnonzero(is_plain & (vector.constant > 0))
+        tails = self._roots_of_squares(terms.where(is_plain[terms.rows]))
+        tails += Vectors(affine.constant(np.sqrt(vector.constant[constants])), constants)
+        if is_plain.all():
+            return tails
+        # The rest of a row counts as one more product, with a factor of one.
+        rows = np.flatnonzero(~is_plain)
+        mixed = terms.where(~is_plain[terms.rows])
+        left, right = self.factors(mixed)
+        rest = scipy.sparse.coo_array((others.data, (others.row, others.col)), vector.matrix.shape)
+        left = affine.stack([left, affine.take(Affine(Matrix.of(rest), vector.constant), rows)])
+        right = affine.stack([right, affine.constant(np.ones(len(rows)))])
+        weights = np.append(mixed.weights, np.ones(len(rows)))
+        return tails + self._factored(left, right, weights, np.append(mixed.rows, rows))
+
+    def _factored(self, left: Affine, right: Affine, weights: Floats, owners: Integers) -> Vectors:
+        """Vectors whose squared norms are the sums of `weights * left * right` for each owner.
+
+        Each owner gets its own copy of the variables and of the constant one, so that all the forms are the blocks of
+        one matrix.
+        """
+        count = self.form.instance.variable_count
+        sides = [_with_constant_column(factor, count, self.form) for factor in (left, right)]
+        keys = [owners[side.row].astype(np.int64) * (count + 1) + side.col for side in sides]
+        copies, numbers = np.unique(np.concatenate(keys), return_inverse=True)
+        left_copy, right_copy = (
+            scipy.sparse.csr_array((side.data, (side.row, own)), (len(weights), len(copies)))
+            for side, own in zip(sides, np.split(numbers, [len(keys[0])]), strict=True)
+        )
+        half = weighted_gram(left_copy, weights / 2, right_copy)
+        root: Sparse = square_root(half + half.T)
+        if root is None:
+            raise self.form.refusal()
+        copy_owners, columns = np.divmod(copies[root.col], count + 1)
+        height = root.shape[0]
+        tail_owners = np.zeros(height, int)
+        tail_owners[root.row] = copy_owners
+        is_one = columns == count
+        matrix = scipy.sparse.coo_array((root.data[~is_one], (root.row[~is_one], columns[~is_one])), (height, count))
+        constant = np.bincount(root.row[is_one], root.data[is_one], height).astype(float)
+        return Vectors(Affine(Matrix.of(matrix), constant), tail_owners)
+
+    def positive_factors(self, terms: Terms) -> tuple[Affine, Affine, Booleans]:
+        """The factors of each term, negated if they are never positive, and whether both are then never negative."""
+        left, right = self.factors(terms)
+        (left_low, left_high), (right_low, right_high) = self.form.span(left), self.form.span(right)
+        signs = np.select([(left_low >= 0) & (right_low >= 0), (left_high <= 0) & (right_high <= 0)], [1.0, -1.0])
+        return affine.times(left, signs), affine.times(right, signs), signs != 0
+
+    def lift_objective(self) -> None:
+        """Its squares and products stay on the tape, as new steps with affine factors."""
+        form = self.form
+        is_minimized = np.array([not form.instance.maximize])
+        form.mark(form.objective.matrix, is_minimized, ~is_minimized)
+        terms = self.terms(form.objective.matrix)
+        is_square = self.products.is_square[terms.products]
+        is_plain = is_square & (form.instance.sign * terms.weights > 0)
+        for operation, chosen in (("square", is_plain), ("multiply", ~is_plain)):
+            if len(part := terms.where(chosen)):
+                self._blame(part)
+                left, right = self.factors(part)
+                if operation == "square":
+                    arguments: tuple[Affine, ...] = (self.outward(left),)
+                else:
+                    arguments = self.pressed(left, True, True), self.pressed(right, True, True)
+                outputs = affine.times(form.step(operation, arguments).outputs, part.weights)
+                form.objective = affine.add(form.objective, affine.segment_sums(outputs, part.rows, 1))
+
+    def lift_rows(self) -> None:
+        form, instance = self.form, self.form.instance
+        down = instance.row_upper < np.inf
+        up = instance.row_lower > -np.inf
+        limits = np.where(down, instance.row_upper, -instance.row_lower)
+        is_rooted, excess = self._lift_norm_rows(down ^ up, np.where(down, 1.0, -1.0), limits)
+        sizes = np.where(np.isfinite(limits) & (limits != 0), np.abs(limits), 1.0)
+        form.rows = affine.add(self.pressed(form.rows, down & ~is_rooted, up & ~is_rooted, sizes), excess)
+
+    def _lift_norm_rows(self, is_one_sided: Booleans, signs: Floats, limits: Floats) -> tuple[Booleans, Affine]:
+        """Lift the rows that compare a sum of squares with a constant, a square or a product.
+
+        Each becomes `t - root <= 0`, where t is at least the norm and the root is that of the other side. `signs` turn
+        the rows into ones with upper `limits`. This gives marks on those rows, and their new terms.
+        """
+        form, instance = self.form, self.form.instance
+        height = instance.row_count
+        terms = self.terms(instance.matrix).times(signs)
+        none = np.zeros(height, bool), affine.constant(np.zeros(height))
+        if not len(terms):
+            return none
+        is_pure = is_one_sided & (terms.counts(height) > 0)
+        is_pure[self.others(instance.matrix).row] = False
+        terms = terms.where(is_pure[terms.rows])
+        is_square = self.products.is_square[terms.products]
+
+        # The larger side is the one negative square or, among squares, the one product.
+        is_larger = is_square & (terms.weights < 0)
+        has_lone_product = (terms.counts(height, ~is_square) == 1) & (terms.counts(height, is_larger) == 0)
+        is_larger |= has_lone_product[terms.rows] & ~is_square & (terms.weights < 0)
+        is_larger &= ((terms.counts(height, is_larger) == 1) & (limits <= 0))[terms.rows]
+        is_larger[is_larger] = self.positive_factors(terms.where(is_larger))[2]
+        has_larger = terms.counts(height, is_larger) > 0
+
+        smaller = terms.where(~is_larger)
+        has_constants = (self.products.left_constant != 0) | (self.products.right_constant != 0)
+        is_centred = self._is_plain(smaller, height) | (smaller.counts(height, has_constants[smaller.products]) == 0)
+        is_rooted: Booleans = has_larger | (is_pure & is_centred & (limits >= 0))
+        rows = np.flatnonzero(is_rooted)
+        if not len(rows):
+            return none
+        self._blame(terms.where(is_rooted[terms.rows]))
+        smaller = smaller.where(is_rooted[smaller.rows]).among(rows)
+        outputs = affine.times(affine.columns(self.products.columns[smaller.products]), smaller.weights)
+        sums = affine.segment_sums(outputs, smaller.rows, len(rows))
+        tails = self.norms(Affine(sums.matrix, np.maximum(-limits[rows], 0.0)))
+        roots = affine.constant(np.sqrt(np.maximum(limits[rows], 0.0)))
+        if len(larger := terms.where(is_larger).among(rows)):
+            one, other, _ = self.positive_factors(larger)
+            halves = np.sqrt(-larger.weights) / 2
+            one, other = (affine.times(self.pressed(factor, False, True), halves) for factor in (one, other))
+            is_product = ~self.products.is_square[larger.products]
+            tails += Vectors(affine.where(difference(one, other), is_product), larger.rows[is_product])
+            roots = affine.add(roots, affine.segment_sums(affine.add(one, other), larger.rows, len(rows)))
+        norms = form.variables(len(rows))
+        form.second_order(norms, tails)
+        form.rooted_rows = rows
+        form.roots = roots
+        return is_rooted, affine.segment_sums(affine.times(difference(norms, roots), signs[rows]), rows, height)
+
+
+def _with_constant_column(factor: Affine, count: int, form: ConicForm) -> affine.Entries:
+    """The entries of a vector that must be affine in the `count` variables, with its constant as one more column."""
+    rows, columns, values = affine.entries(factor.matrix)
+    if (columns >= count).any():
+        raise form.refusal()
+    constants = np.flatnonzero(factor.constant)
+    return affine.Entries(
+        np.append(rows, constants),
+        np.append(columns, np.full(len(constants), count)),
+        np.append(values, factor.constant[constants]),
+    )

@@ -1,0 +1,54 @@
+"""Clarabel, for convex problems with cones, and for convex QPs whose factors fill in."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from modelang.calculus.cones import CONES
+from modelang.calculus.features import features, is_small_least_squares
+from modelang.calculus.quadratics import QUADRATIC
+from modelang.compiler import affine
+from modelang.compiler.instance import Instance
+from modelang.compiler.reshaping import columns_in
+from modelang.solvers.contract import Adapter, Capabilities, Solver
+
+
+def _adapter() -> Adapter:
+    from modelang.solvers.clarabel.adapter import Clarabel
+
+    return Clarabel()
+
+
+def _suits(written: Instance, lifted: Instance) -> bool:
+    """A QP, or a problem with products in its rows or under a root, power or quotient, as norms have.
+
+    Ipopt is up to three times as fast on exponentials, logarithms and powers alone, and proves their optimum too.
+    """
+    found = features(lifted)
+    if found.problem_class not in ("QP", "NLP") or is_small_least_squares(lifted):
+        return False
+    if found.is_quadratic:
+        return True
+    rows, columns, _ = affine.entries(affine.from_column(lifted.matrix, lifted.variable_count))
+    is_two_sided = (lifted.row_lower > -np.inf) & (lifted.row_upper < np.inf)
+    if is_two_sided[rows[columns >= lifted.variable_count]].any():
+        return False
+    is_read = np.zeros(lifted.width, bool)
+    is_read[columns] = True
+    for step in lifted.tape:
+        if step.operation in ("sqrt", "power", "divide"):
+            is_read |= columns_in(step.arguments[0].matrix, lifted.width)
+    return any(is_read[step.columns].any() for step in lifted.tape if step.operation in (*QUADRATIC, "power"))
+
+
+SOLVER = Solver(
+    "clarabel",
+    "Clarabel",
+    Capabilities(
+        operations=QUADRATIC, constraints=frozenset(CONES), duals=True, needs_convexity=True, runs_in_parallel=True
+    ),
+    _adapter,
+    settings_among_options={"max_iter": "iteration_limit", "time_limit": "time_limit"},
+    suits=_suits,
+    specialty="convex models with norms or quadratic rows",
+)

@@ -1,0 +1,105 @@
+"""The attempts at a convex QP or cone program, with an interior-point method made for those."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from modelang.calculus.cones import cone_steps
+from modelang.calculus.conic_program import conic_program
+from modelang.calculus.point import snapped
+from modelang.compiler.instance import Instance
+from modelang.rewrites.order import Form
+from modelang.rewrites.scaling import UNSCALED, Scaling, balanced, is_well_scaled
+from modelang.solvers.contract import Care
+from modelang.solvers.waiting import OverdueError, wait_for
+from modelang.solving import evidence
+from modelang.solving.polish import Polish
+from modelang.solving.runner import Runner
+from modelang.verdict.answers import Claim, Result, Termination
+from modelang.verdict.certificates import has_positive_least_violation
+from modelang.verdict.judging import INFEASIBLE, best_of, carried_over, judge_conic
+
+_ALWAYS_POLISHED = 2000
+_FEW_ENTRIES = 50_000
+"""The most unknowns and entries in Newton's system for which an answer that is good enough is still polished."""
+_MOST_ENTRIES = 20_000_000
+"""Past so many, not even one that has failed is."""
+
+
+def solve_convex(runner: Runner, written: Instance, form: Form) -> Result:
+    """The verdict on the instance as written, of which `form` is the convex program."""
+    results: list[Result] = []
+    for number, (claim, verdicts) in enumerate(_runs(runner, written, form)):
+        results += verdicts
+        has_point = any(result.values is not None for result in results)
+        is_doubtful = not (claim.termination.is_final or claim.termination is Termination.converged)
+        if number == 0 and is_doubtful and not has_point and _is_infeasible(runner, form.instance):
+            return INFEASIBLE
+    return best_of(written, results)
+
+
+def _runs(runner: Runner, written: Instance, form: Form) -> Iterator[tuple[Claim, list[Result]]]:
+    """Each claim with the verdicts that come of it, until one is an optimum or another run would not help."""
+    instance = form.instance
+    claims: list[Claim] = []
+    for scaling, care in _attempts(instance, claims):
+        claims.append(claim := runner.run(instance, scaling, care))
+        verdicts = []
+        for candidate in _candidates(runner, instance, claim):
+            result = form.undo(judge_conic(instance, candidate))
+            is_judged = instance is written and not cone_steps(instance)
+            verdicts.append(result if is_judged else carried_over(written, result, runner.settings.goal))
+            if verdicts[-1].is_optimum:
+                break
+        yield claim, verdicts
+        if verdicts[-1].is_optimum or verdicts[-1].termination.is_final:
+            return
+
+
+def _attempts(instance: Instance, claims: list[Claim]) -> Iterator[tuple[Scaling, Care]]:
+    """Each attempt, with its reason. `claims` are those of the attempts so far."""
+    yield UNSCALED, Care.usual
+
+    # The tolerances were too coarse, or large terms cancel at the optimum and have taken the digits with them.
+    columns = 1.0 if is_well_scaled(instance) else balanced(instance).columns
+    reached = claims[-1].values
+    if claims[-1].termination.has_converged and reached is not None and np.isfinite(reached).all():
+        yield Scaling(centre=snapped(instance, reached).values), Care.tight
+
+    # The numbers are out of scale.
+    if isinstance(columns, np.ndarray):
+        yield balanced(instance), Care.tight
+
+
+def _candidates(runner: Runner, instance: Instance, claim: Claim) -> Iterator[Claim]:
+    """A claim and its polished form, which comes first if it costs little."""
+    numbers = claim.values, claim.duals
+    if claim.termination.is_final or not all(own is not None and np.isfinite(own).all() for own in numbers):
+        yield claim
+        return
+    with np.errstate(all="ignore"):
+        polish = Polish(instance, claim)
+    if polish.is_small or (polish.face.size <= _ALWAYS_POLISHED and polish.entries <= _FEW_ENTRIES):
+        yield from filter(None, [polish.polished()])
+        yield claim
+        return
+    yield claim
+    if polish.entries <= _MOST_ENTRIES:
+        try:
+            yield from filter(None, [wait_for(polish.polished, runner.clock)])
+        except OverdueError:
+            yield replace(claim, termination=Termination.time_limit)
+
+
+def _is_infeasible(runner: Runner, instance: Instance) -> bool:
+    """Whether the rows are shown to conflict: by themselves, or by a positive least violation within the cones."""
+    if evidence.is_infeasible(runner, conic_program(instance).opened):
+        return True
+    if not cone_steps(instance):
+        return False
+    elastic = evidence.elastic(instance)
+    runs = _runs(runner.helper(runner.solver), elastic, Form(elastic))
+    return any(has_positive_least_violation(verdicts[-1]) for _, verdicts in runs)

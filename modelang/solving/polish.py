@@ -1,0 +1,236 @@
+"""The last digits of a convex program's optimum, which an interior-point method stops short of.
+
+Each step guesses the face on which the optimum lies, and takes Newton's step for the conditions of optimality on it. A
+bound or row is on the face if its multiplier outweighs its slack. A cone's vector v with the multiplier z is left free
+if `v - z` lies in the cone, is held at the tip if `z - v` lies in the dual cone, and is otherwise held to the boundary.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from modelang.calculus.conic_program import conic_program
+from modelang.calculus.point import Point, finite
+from modelang.calculus.quadratics import quadratic_objective
+from modelang.compiler import affine
+from modelang.compiler.instance import Instance
+from modelang.compiler.matrix import Booleans, Floats, Integers
+from modelang.verdict.answers import Claim, Termination
+
+Array = Any
+"""A matrix of NumPy's or of SciPy's. Small ones are dense, since each call on a sparse one costs as much as a solve."""
+
+_MOST_STEPS = 8
+_SETTLED = 1e-8
+"""After a step of this share of the point's size, quadratic convergence has left nothing to gain."""
+_SMALL_ENTRIES = 100_000
+_DENSE_SIZE = 300
+_DENSE_SHARE = 0.1
+_REGULARIZATION = 1e-11
+"""It lets a singular system be solved, with a short step along each direction in which nothing changes."""
+_REFINEMENTS = 3
+_SWEEPS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class _Face:
+    free: Booleans
+    held_at: Floats
+    """For the variables that are not free."""
+    binding: Booleans
+    """Over the rows and the cones' entries."""
+    levels: Floats
+    on_boundary: Booleans
+    """Over the cones."""
+
+    @property
+    def size(self) -> int:
+        return int(self.free.sum() + self.binding.sum() + self.on_boundary.sum())
+
+    def is_like(self, other: _Face) -> bool:
+        names = "free", "held_at", "binding", "levels", "on_boundary"
+        return all(np.array_equal(getattr(self, name), getattr(other, name)) for name in names)
+
+
+class Polish:
+    """All signs are those of a minimization. `duals` go with the rows and then the cones' entries."""
+
+    def __init__(self, instance: Instance, claim: Claim) -> None:
+        assert claim.values is not None and claim.duals is not None
+        self.instance = instance
+        self.claim = claim
+        self.program = conic_program(instance)
+        self.values = np.clip(claim.values, instance.lower, instance.upper)
+        self.duals = np.append(instance.sign * claim.duals, () if claim.cone_duals is None else claim.cone_duals)
+        objective = quadratic_objective(instance)
+        count = instance.variable_count
+        self.matrix: Array = affine.sparse(self.program.opened.matrix, count)
+        self.hessian: Array = objective.hessian
+        self.is_small = count * (count + len(self.duals)) <= _SMALL_ENTRIES
+        self.lengths = np.sqrt(np.bincount(self.matrix.indices, self.matrix.data**2, len(self.duals)))
+        self.reach = max(float(np.abs(self.values).max()), 1.0)
+        slope = max(np.abs(objective.linear).max(), np.abs(self.hessian.data).max(initial=0.0) * self.reach)
+        self.weight = self.reach / (slope or 1.0)
+        """The slack that a multiplier of one outweighs."""
+        if self.is_small:
+            self.matrix, self.hessian = self.matrix.toarray(), self.hessian.toarray()
+        self.cone_of_entry: Integers = np.concatenate(
+            [np.zeros(0, int), *(step.first + step.row_outputs for step in self.program.steps)]
+        )
+        self.cone_of_entry -= self.cone_of_entry[:1]
+        self.face = self._guess()
+
+    @property
+    def entries(self) -> float:
+        """About how many the first system has. Each cone on the boundary ties all its variables together."""
+        if self.is_small:
+            return float(self.face.size**2)
+        by_row = np.bincount(self.matrix[:, self.face.free].indices, minlength=len(self.duals))
+        free = float(self.face.free.sum())
+        by_cone = np.minimum(np.bincount(self.cone_of_entry, by_row[self.instance.row_count :]), free)
+        curved = np.square(by_cone[self.face.on_boundary]).sum() + self.hessian[:, self.face.free].nnz
+        return float(min(curved, free**2) + 2 * by_row[self.face.binding].sum() + self.face.size)
+
+    def _gradient(self) -> Floats:
+        """From the tape, which has more digits than the Hessian that was multiplied out of it."""
+        point = Point(self.program.opened, self.values)
+        return self.instance.sign * point.backward(point.cost)[: len(self.values)]
+
+    def _guess(self) -> _Face:
+        instance, opened = self.instance, self.program.opened
+        reduced = self._gradient() - self.duals @ self.matrix
+        is_held, held_at = _pressed(self.values - self.weight * reduced, instance.lower, instance.upper)
+        activities = self.matrix @ self.values
+        pushed = activities - self.weight * self.lengths**2 * self.duals
+        binding, levels = _pressed(pushed, opened.row_lower, opened.row_upper)
+        height = instance.row_count
+        levels[height:] = -self.program.constant
+        moved = activities[height:] + self.program.constant - self.weight * self.duals[height:]
+        on_boundary = [np.zeros(0, bool)]
+        for cone, step, own in self.program.cones():
+            is_inside = cone.excess(step, moved[own]) <= 0
+            is_at_tip = step.gather(np.abs(cone.into_dual(step, -moved[own]) + moved[own])) == 0
+            binding[height:][own] = is_at_tip[step.row_outputs]
+            on_boundary.append(~is_inside & ~is_at_tip)
+        return _Face(~is_held, held_at, binding, levels, np.concatenate(on_boundary))
+
+    def polished(self) -> Claim | None:
+        """None if the steps break down."""
+        was_short = False
+        with np.errstate(all="ignore"):
+            for _ in range(_MOST_STEPS):
+                before, face = self.values, self.face
+                self._step()
+                if not (np.isfinite(self.values).all() and np.isfinite(self.duals).all()):
+                    return None
+                self.face = self._guess()
+                is_short = np.abs(self.values - before).max() <= _SETTLED * self.reach
+                # Where both a slack and its multiplier are zero, the face may change for ever.
+                if is_short and (was_short or face.is_like(self.face)):
+                    break
+                was_short = is_short
+        height = self.instance.row_count
+        duals = self.instance.sign * self.duals[:height]
+        converged = replace(self.claim, termination=Termination.converged, detail="")
+        return replace(converged, values=self.values, duals=duals, cone_duals=self.duals[height:])
+
+    def _step(self) -> None:
+        face, height = self.face, self.instance.row_count
+        self.values = np.where(face.free, self.values, face.held_at)
+        activities = self.matrix @ self.values
+        free = np.flatnonzero(face.free)
+        matrix = self.matrix[:, free] if self.is_small else self.matrix[:, free].tocsr()
+        hessian = self.instance.sign * self.hessian[:, free][free]
+        binding = np.flatnonzero(face.binding)
+        jacobians = [matrix[binding]]
+        residuals = [activities[binding] - face.levels[binding]]
+        duals = np.where(face.binding, self.duals, 0.0)
+        curved = np.flatnonzero(face.on_boundary[self.cone_of_entry])
+        if len(curved):
+            cones = np.cumsum(face.on_boundary)[self.cone_of_entry[curved]] - 1
+            excess, gradient, diagonal, weight, axis = self._curvature(activities[height:] + self.program.constant)
+            gradient = gradient[curved]
+            pressures = np.bincount(cones, -self.duals[height + curved] * gradient) / np.bincount(cones, gradient**2)
+            pressures = np.maximum(pressures, 0.0)
+            duals[height + curved] = -pressures[cones] * gradient
+            rows = matrix[height + curved]
+
+            def by_cone(weights: Floats) -> Array:
+                return scipy.sparse.csr_array((weights, (cones, np.arange(len(cones))))) @ rows
+
+            axes = by_cone(axis[curved])
+            hessian = hessian + rows.T @ (rows * (pressures[cones] * diagonal[curved])[:, None])
+            hessian = hessian + axes.T @ (axes * (pressures * weight[face.on_boundary])[:, None])
+            jacobians.append(by_cone(gradient))
+            residuals.append(excess[face.on_boundary])
+        reduced = (self._gradient() - duals @ self.matrix)[free]
+        change = _newton_step(hessian, jacobians, -np.concatenate([reduced, *residuals]))
+        moves, by_row, by_pressure = np.split(change, np.cumsum([len(free), len(binding)]))
+        self.values[free] += moves
+        duals[binding] -= by_row
+        if len(curved):
+            vectors = (self.matrix @ self.values)[height:] + self.program.constant
+            duals[height + curved] = -(pressures + by_pressure)[cones] * self._curvature(vectors)[1][curved]
+        self.duals = duals
+
+    def _curvature(self, vectors: Floats) -> list[Floats]:
+        """The excess of all the cones, and the fields of their `Derivatives`."""
+        parts = []
+        for cone, step, own in self.program.cones():
+            found = cone.derivatives(step, vectors[own])
+            parts.append((cone.excess(step, vectors[own]), found.gradient, found.diagonal, found.weight, found.axis))
+        return [finite(np.concatenate(field)) for field in zip(*parts, strict=True)]
+
+
+def _pressed(pushed: Floats, lower: Floats, upper: Floats) -> tuple[Booleans, Floats]:
+    """Which values their multipliers push past a limit, or have only one to take; and that limit, or else zero."""
+    is_held = (pushed < lower) | (pushed > upper) | (lower == upper)
+    return is_held, np.where(is_held, np.clip(pushed, lower, upper), 0.0)
+
+
+def _newton_step(hessian: Array, jacobians: list[Array], right: Floats) -> Floats:
+    """The solution of `[[H, J.T], [J, 0]] @ step == right`, by refinement from an equilibrated and regular system."""
+    count, size = hessian.shape[0], len(right)
+    if not size:
+        return right
+    if isinstance(hessian, np.ndarray):
+        jacobian = np.concatenate(jacobians)
+        system: Array = np.block([[hessian, jacobian.T], [jacobian, np.zeros((size - count,) * 2)]])
+    else:
+        jacobian = scipy.sparse.vstack(jacobians)
+        system = scipy.sparse.block_array([[hessian, jacobian.T], [jacobian, None]], format="csc")
+        if size <= _DENSE_SIZE or system.nnz > _DENSE_SHARE * size**2:
+            system = system.toarray()
+    sizes = abs(system)
+    scales = np.ones(size)
+    for _ in range(_SWEEPS):
+        sums = scales * (sizes @ scales)
+        scales /= np.sqrt(np.where(sums > 0, sums, 1.0))
+    shifts = np.repeat([_REGULARIZATION, -_REGULARIZATION], [count, size - count])
+    solve = _factored(system * scales * scales[:, None], shifts)
+    step = np.zeros(size)
+    for _ in range(_REFINEMENTS):
+        step += scales * solve(scales * (right - system @ step))
+    return step
+
+
+def _factored(system: Array, shifts: Floats) -> Callable[[Floats], Floats]:
+    """What solves the system with the shifts added to its diagonal. It gives NaN if that is singular too."""
+    if isinstance(system, np.ndarray):
+        from scipy.linalg.lapack import dgetrf, dgetrs
+
+        factors, pivots, _ = dgetrf(system + np.diag(shifts))
+        return lambda right: dgetrs(factors, pivots, right)[0]
+    from scipy.sparse.linalg import splu
+
+    try:
+        regular = (system + scipy.sparse.diags_array(shifts)).tocsc()
+        solve: Callable[[Floats], Floats] = splu(regular, "MMD_AT_PLUS_A", 0.01, options={"SymmetricMode": True}).solve
+    except RuntimeError:
+        return lambda right: np.full(len(right), np.nan)
+    return solve
