@@ -1,5 +1,6 @@
 """Gurobi, Xpress, CPLEX and COPT, on their free editions. Each case skips without its solver's package."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import modelang as ml
 from modelang import SolverError
 from modelang.compiler.reshaping import with_rows
 from modelang.compiler.tape import Step
-from modelang.solvers import commercial
+from modelang.solvers import commercial, registry
 from modelang.solvers.clock import Clock
 from modelang.solvers.contract import Request
 from modelang.solving.settings import Settings
@@ -181,6 +182,16 @@ def test_a_cone_is_recognized(name, unit, integer):
     claim = claim_of(name, instance)
     assert (claim.termination, claim.bound) == (Termination.converged, approx(5 * unit, rel=1e-5))
     assert claim.values == approx(np.array([2, 3, 5]) * unit, rel=1e-4)
+
+
+@every
+def test_norms_reach_it_as_cones(name):
+    """The point that is nearest in sum to the corners of a right triangle, anywhere and among whole points."""
+    corners = (100, 0), (103, 0), (100, 3)
+    goal = "min " + " + ".join(f"sqrt((x - {a}) ** 2 + (y - {b}) ** 2)" for a, b in corners)
+    assert_agrees(model(goal, x=(97, 103), y=(-3, 3)).solve(name), 3 * np.sqrt(2 + np.sqrt(3)), "continuous")
+    whole = model(goal, x=WHOLE | {"lb": 97, "ub": 103}, y=WHOLE)
+    assert_agrees(whole.solve(name), best_on_grid(goal, x=range(97, 104), y=range(-3, 4)), "whole")
 
 
 @every
@@ -399,3 +410,17 @@ def no_packages(monkeypatch, tmp_path):
 def test_an_absent_solver_says_what_to_install(name, no_packages):
     with pytest.raises(SolverError, match=f"pip install {SOLVERS[name].package}"):
         cheap_units().solve(name)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="it makes a program by its permissions")
+@pytest.mark.parametrize(("name", "program"), [("gurobi", "gurobi_cl"), ("cplex", "cplex")])
+def test_a_program_without_its_package_is_left_to_pyomo(name, program, no_packages):
+    (no_packages / program).touch(0o755)
+    assert registry.find(name).via == "pyomo"
+
+
+@on("gurobi")
+def test_an_older_package_is_left_to_pyomo(name, monkeypatch):
+    monkeypatch.setattr(commercial, "_version", lambda package: (11, 0, 3))
+    assert registry.find(name).via == "pyomo"
+    assert cheap_units().solve(name).objective == approx(0.03)
