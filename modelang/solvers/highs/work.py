@@ -33,8 +33,8 @@ class SimplexWork:
 
     def __init__(self, highs: highspy.Highs) -> None:
         self._highs = highs
-        self._rows = highs.getNumRow()
-        self._entries = highs.getNumNz()
+        self._rows: int = highs.getNumRow()
+        self._entries: int = highs.getNumNz()
         self._iterations = 0
         self.done = 0.0
 
@@ -54,7 +54,7 @@ class SimplexWork:
         column = _density(rebuild["column"])
         row = _density(rebuild["row"])
         densest = max(row, _density(rebuild["weights"]))
-        each: float = _PER_ITERATION + _PER_SOLVED_ENTRY * self._rows * (column + row)
+        each = _PER_ITERATION + _PER_SOLVED_ENTRY * self._rows * (column + row)
         return each + _PER_MATRIX_ENTRY * self._entries * densest
 
 
