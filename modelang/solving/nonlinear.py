@@ -70,7 +70,7 @@ class _Search:
         norms = ratios.norm_columns(self.instance)
         # A local solver circles the tip of a norm for as long as it is let.
         self.descend.iteration_limit = _UNASKED_ITERATIONS if len(norms) else None
-        outcomes = [self._escaped(self._from_point(start))]
+        outcomes = [self._escaped(self._from(start))]
         if len(norms) and not outcomes[0].is_optimum and not self.is_stopped:
             result = self._at_tips(start, outcomes[0], norms)
             if result.is_optimum:
@@ -117,7 +117,7 @@ class _Search:
             trial_iterations = None
             if leader is not None and not asked:
                 trial_iterations = min(_TRIAL_ITERATIONS + 2 * leader.claim.iterations, _UNASKED_ITERATIONS)
-            outcome = self._from(next(others), leader, trial_iterations)
+            outcome = self._from(self.starts.defined(next(others)), leader, trial_iterations)
             outcomes.append(self._escaped(outcome) if leader is None or outcome.is_lower_than(leader) else outcome)
 
     def _unasked_starts(self, first: Outcome) -> int:
@@ -130,17 +130,11 @@ class _Search:
         return 1
 
     def _from(
-        self, values: Floats, rival: Outcome | None = None, trial_iterations: int | None = None, care: Care = Care.usual
-    ) -> Outcome:
-        point = self.starts.defined(values)
-        if point.undefined(with_slopes=True) is not None:
-            return self.descend.judge(Claim(Termination.numerical_trouble))
-        return self._from_point(point, rival, trial_iterations, care)
-
-    def _from_point(
         self, start: Point, rival: Outcome | None = None, trial_iterations: int | None = None, care: Care = Care.usual
     ) -> Outcome:
         """A descent, which takes no pains over an optimum that does not beat the rival."""
+        if start.undefined(with_slopes=True) is not None:
+            return self.descend.judge(Claim(Termination.numerical_trouble))
         if not self.is_fit:
             return self.descend(start, rival, trial_iterations, care)
         near = Point(self.instance, fitted(start, self.runner.clock))
@@ -153,10 +147,11 @@ class _Search:
     def _escaped(self, outcome: Outcome) -> Outcome:
         """A point with no slope may be a saddle or a maximum. From either side, a descent would leave it."""
         for _ in range(_ESCAPES):
-            values = outcome.result.values
-            if values is None or not outcome.is_optimum or self.is_stopped or self._is_minimum(outcome):
+            result = outcome.result
+            if not outcome.is_optimum or self.is_stopped or self._is_minimum(outcome):
                 break
-            sides = self.starts.shaken(values)
+            assert result.values is not None and result.reduced_costs is not None
+            sides = self.starts.shaken(result.values, result.reduced_costs)
             nearby = (self._from(start, outcome, care=Care.near) for start in sides if not self.is_stopped)
             lower = next((other for other in nearby if other.is_lower_than(outcome)), None)
             if lower is None:
@@ -186,7 +181,7 @@ class _Search:
                 if has_positive_least_violation(least):
                     return INFEASIBLE
                 if least.values is not None:
-                    outcomes.append(self._from(least.values[: instance.variable_count]))
+                    outcomes.append(self._from(self.starts.defined(least.values[: instance.variable_count])))
         if evidence.has_improving_ray(runner, instance) and self._feasible_point(outcomes) is not None:
             return UNBOUNDED
         return UNBOUNDED if self._runs_away(outcomes) else None

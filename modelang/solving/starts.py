@@ -29,6 +29,8 @@ _PUSH = 1e-2
 """The share of a bound's size, or of the room between two, by which an interior-point method moves a start inside."""
 _NUDGE = 0.02
 """The most by which a point is moved off a possible saddle, as a share of each variable's size."""
+_PRESSED = 1e-3
+"""A variable surely presses on its bound if its reduced cost is worth this share of all the objective's slopes."""
 _WIDEST_BOX = 1e5
 """Bounds that are further apart than so many times a variable's size say nothing of where it lies."""
 _SAMPLE_FOR_A_START = 1000
@@ -112,10 +114,15 @@ class Starts:
         moved: Floats = values + direction * self.curved * _NUDGE * sizes * self.random.uniform(0.2, 1.0, len(values))
         return moved
 
-    def shaken(self, values: Floats) -> tuple[Floats, Floats]:
-        """Two points near the given one, on opposite sides of it."""
+    def shaken(self, values: Floats, reduced_costs: Floats) -> Iterator[Point]:
+        """Two points near an optimum, on opposite sides of it, with the variables that press on a bound left there."""
         step = (self.nudged(values) - values) * self.random.choice([-1.0, 1.0], len(values))
-        return values + step, values - step
+        slopes = np.abs(reduced_costs * step)
+        moves = Point(self.instance, np.clip(values + step, self.lower, self.upper)).forward(np.abs(step))[0]
+        step[slopes > _PRESSED * (np.abs(self.instance.cost) @ moves[: len(self.instance.cost)])] = 0.0
+        for side in (values + step, values - step):
+            point = Point(self.instance, np.clip(side, self.lower, self.upper))
+            yield point if point.undefined(with_slopes=True) is None else self.defined(side)
 
     def scattered(self, signed: bool = True) -> Floats:
         return self._sample(1, signed)[:, 0]

@@ -28,7 +28,8 @@ _BY_CARE: dict[Care, dict[str, Any]] = {
     Care.different: {"bound_relax_factor": 1e-10},
     Care.polish: {"tol": 1e-15, "max_iter": 5, "acceptable_iter": 0, "accept_every_trial_step": "yes"},
     # The usual barrier outweighs the slight slope beyond an inflection, and would carry the start back across it.
-    Care.near: {"mu_init": 1e-9, "bound_mult_init_method": "mu-based"},
+    # So might the usual push off the bounds.
+    Care.near: {"mu_init": 1e-9, "bound_mult_init_method": "mu-based", "bound_push": 1e-5, "slack_bound_push": 1e-5},
 }
 _NEGLIGIBLE = 1e-12
 _LEAST_SECONDS = 1e-6
