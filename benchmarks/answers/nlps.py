@@ -8,6 +8,7 @@ import pyomo.environ as pyo
 import modelang as ml
 from benchmarks.answers.comparing import Case
 from benchmarks.nonlinear import control_modelang, control_pyomo
+from modelang import Sum
 
 PEER = "Pyomo with Ipopt"
 
@@ -77,6 +78,109 @@ def formulas_pyomo(formulas, start, bounds):
     return solved_by_ipopt(m)
 
 
+def chain_data(links, random):
+    """A chain of a given length hangs between two posts that are one apart, and starts as a parabola."""
+    height = random.uniform(2.5, 3.5)
+    places = np.linspace(0, 1, links + 1)
+    return height, 1 + (height - 1) * places * (2 * places - 1), (height - 1) * (4 * places - 1)
+
+
+def chain_modelang(height, heights, slopes):
+    m = ml.Model("chain")
+    links = len(heights) - 1
+    NODES = m.set("NODES", range(links + 1))
+    LINKS = m.set("LINKS", range(links))
+    Y = m.var("Y", NODES, init=heights)
+    Slope = m.var("Slope", NODES, init=slopes)
+    Y[0].fix(1)
+    Y[links].fix(height)
+    Arc = m.expression("Arc", (ml.sqrt(1 + Slope[i] ** 2) / (2 * links) for i in NODES))
+    m.constraint("Rise", (Y[i + 1] == Y[i] + (Slope[i] + Slope[i + 1]) / (2 * links) for i in LINKS))
+    m.constraint("Length", Sum(Arc[i] + Arc[i + 1] for i in LINKS) == 4)
+    m.minimize("Energy", Sum(Y[i] * Arc[i] + Y[i + 1] * Arc[i + 1] for i in LINKS))
+    return m
+
+
+def chain_pyomo(height, heights, slopes):
+    m = pyo.ConcreteModel()
+    links = len(heights) - 1
+    m.y = pyo.Var(range(links + 1), initialize=dict(enumerate(heights.tolist())))
+    m.slope = pyo.Var(range(links + 1), initialize=dict(enumerate(slopes.tolist())))
+    m.y[0].fix(1)
+    m.y[links].fix(height)
+    arc = [pyo.sqrt(1 + slope**2) / (2 * links) for slope in m.slope.values()]
+    m.rise = pyo.Constraint(
+        range(links), rule=lambda _, i: m.y[i + 1] == m.y[i] + (m.slope[i] + m.slope[i + 1]) / (2 * links)
+    )
+    m.length = pyo.Constraint(expr=sum(arc[i] + arc[i + 1] for i in range(links)) == 4)
+    m.objective = pyo.Objective(expr=sum(m.y[i] * arc[i] + m.y[i + 1] * arc[i + 1] for i in range(links)))
+    return solved_by_ipopt(m)
+
+
+def growth_modelang(productivity):
+    """Ramsey's model: each year's output is consumed or invested, and to add capital quickly costs more."""
+    m = ml.Model("growth")
+    years = len(productivity)
+    YEARS = m.set("YEARS", range(years))
+    level = m.param("level", YEARS, value=productivity)
+    Capital = m.var("Capital", m.set("DATES", range(years + 1)), lb=1, init=3)
+    Use = m.var("Use", YEARS, lb=0.01, init=1)
+    Invest = m.var("Invest", YEARS, lb=0, init=0.3)
+    Capital[0].fix(3)
+    spending = (Use[t] + Invest[t] + Invest[t] ** 2 / Capital[t] == level[t] * Capital[t] ** 0.3 for t in YEARS)
+    m.constraint("Output", spending)
+    m.constraint("Wear", (Capital[t + 1] == 0.92 * Capital[t] + Invest[t] for t in YEARS))
+    m.maximize("Welfare", Sum(0.97**t * ml.log(Use[t]) for t in YEARS))
+    return m
+
+
+def growth_pyomo(productivity):
+    m = pyo.ConcreteModel()
+    level = productivity.tolist()
+    years = range(len(level))
+    m.capital = pyo.Var(range(len(level) + 1), bounds=(1, None), initialize=3)
+    m.use = pyo.Var(years, bounds=(0.01, None), initialize=1)
+    m.invest = pyo.Var(years, bounds=(0, None), initialize=0.3)
+    capital, use, invest = m.capital, m.use, m.invest
+    capital[0].fix(3)
+    m.output = pyo.Constraint(
+        years, rule=lambda _, t: use[t] + invest[t] + invest[t] ** 2 / capital[t] == level[t] * capital[t] ** 0.3
+    )
+    m.wear = pyo.Constraint(years, rule=lambda _, t: capital[t + 1] == 0.92 * capital[t] + invest[t])
+    m.objective = pyo.Objective(expr=sum(0.97**t * pyo.log(use[t]) for t in years), sense=pyo.maximize)
+    return solved_by_ipopt(m)
+
+
+def _response(dose, floor, rise, middle, steepness, functions):
+    return floor + rise / (1 + functions.exp(steepness * (middle - dose)))
+
+
+_RESPONSE_START = {"floor": 0.0, "rise": 1.0, "middle": 0.5, "steepness": 1.0}
+
+
+def response_data(count, random):
+    doses = random.uniform(-3, 3, count)
+    return doses, _response(doses, 0.2, 2.0, -0.4, 1.8, np) + random.normal(0, 0.1, count)
+
+
+def response_modelang(doses, readings):
+    m = ml.Model("response")
+    WELLS = m.set("WELLS", range(len(doses)))
+    dose = m.param("dose", WELLS, value=doses)
+    reading = m.param("reading", WELLS, value=readings)
+    unknowns = [m.var(name, init=value) for name, value in _RESPONSE_START.items()]
+    m.minimize("Squares", Sum((reading[i] - _response(dose[i], *unknowns, ml)) ** 2 for i in WELLS))
+    return m
+
+
+def response_pyomo(doses, readings):
+    m = pyo.ConcreteModel()
+    m.b = pyo.Var(list(_RESPONSE_START), initialize=_RESPONSE_START)
+    wells = zip(doses.tolist(), readings.tolist(), strict=True)
+    m.objective = pyo.Objective(expr=sum((y - _response(dose, *m.b.values(), pyo)) ** 2 for dose, y in wells))
+    return solved_by_ipopt(m)
+
+
 CASES = [
     Case(
         "Hock and Schittkowski, by number",
@@ -95,4 +199,23 @@ CASES = [
         tiny=20,
     ),
     Case("charges on a sphere, by plain loops", charges_data, formulas_modelang, formulas_pyomo, (6, 15), tiny=3),
+    Case("hanging chain, links", chain_data, chain_modelang, chain_pyomo, (40, 200), tiny=10, is_held_out=True),
+    Case(
+        "economic growth, years",
+        lambda years, random: (random.uniform(0.9, 1.1, years),),
+        growth_modelang,
+        growth_pyomo,
+        sizes=(30, 150),
+        tiny=5,
+        is_held_out=True,
+    ),
+    Case(
+        "dose and response, readings",
+        response_data,
+        response_modelang,
+        response_pyomo,
+        sizes=(48, 384),
+        tiny=24,
+        is_held_out=True,
+    ),
 ]

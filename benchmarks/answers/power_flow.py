@@ -1,7 +1,9 @@
-"""AC optimal power flow on two networks of pglib-opf, whose folder PGLIB_OPF names, beside Pyomo with Ipopt."""
+"""AC optimal power flow on networks of pglib-opf, whose folder PGLIB_OPF names, beside Pyomo with Ipopt."""
 
+import math
 import os
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from modelang import Sum
 
 PEER = "Pyomo with Ipopt"
 FOLDER = os.environ.get("PGLIB_OPF")
+_NETWORKS = {1354: "_pegase", 2000: "_goc", 2383: "wp_k", 2869: "_pegase"}
 _TRIANGLE = """
 mpc.baseMVA = 100;
 mpc.bus = [1 3 0 0 0 0 1 1 0 1 1 1.1 0.9; 2 1 60 20 0 0 1 1 0 1 1 1.1 0.9; 3 1 50 10 0 0 1 1 0 1 1 1.1 0.9];
@@ -33,7 +36,7 @@ def _table(text, name):
 
 def network(size, random):
     """The buses, generators and arcs, in units of the base power. A branch is two arcs, one from each of its ends."""
-    text = _TRIANGLE if size == 3 else Path(FOLDER, f"pglib_opf_case{size}_pegase.m").read_text()
+    text = _TRIANGLE if size == 3 else Path(FOLDER, f"pglib_opf_case{size}{_NETWORKS[size]}.m").read_text()
     base = float(re.search(r"baseMVA = ([\d.]+)", text)[1])
     bus, gen, cost, branch = (_table(text, name) for name in ("bus", "gen", "gencost", "branch"))
     buses = pd.DataFrame(dict(zip(["pd", "qd", "gs", "bs"], bus[2:6] / base, strict=True)))
@@ -148,15 +151,55 @@ def _polar_pyomo(m, bus, arc, reference):
     )
 
 
+def _rectangular_modelang(m, BUSES, bus, ARCS, arc, reference):
+    tail, head = arc["tail"], arc["head"]
+    E = m.var("E", BUSES, init=1)
+    F = m.var("F", BUSES)
+    F[reference].fix(0)
+
+    def square(i):
+        return E[i] ** 2 + F[i] ** 2
+
+    def real(a):
+        return E[tail[a]] * E[head[a]] + F[tail[a]] * F[head[a]]
+
+    def imaginary(a):
+        return F[tail[a]] * E[head[a]] - E[tail[a]] * F[head[a]]
+
+    m.constraint("Voltage", (ml.between(bus["vmin"][i] ** 2, square(i), bus["vmax"][i] ** 2) for i in BUSES))
+    # Each of a branch's two arcs limits the angle on one side.
+    m.constraint("Spread", (imaginary(a) <= ml.tan(arc["amax"][a]) * real(a) for a in ARCS))
+    return square, real, imaginary
+
+
+def _rectangular_pyomo(m, bus, arc, reference):
+    m.e = pyo.Var(list(bus), initialize=1)
+    m.f = pyo.Var(list(bus), initialize=0)
+    m.f[reference].fix(0)
+
+    def square(i):
+        return m.e[i] ** 2 + m.f[i] ** 2
+
+    def real(a):
+        return m.e[arc[a].tail] * m.e[arc[a].head] + m.f[arc[a].tail] * m.f[arc[a].head]
+
+    def imaginary(a):
+        return m.f[arc[a].tail] * m.e[arc[a].head] - m.e[arc[a].tail] * m.f[arc[a].head]
+
+    m.voltage = pyo.Constraint(list(bus), rule=lambda _, i: (bus[i].vmin ** 2, square(i), bus[i].vmax ** 2))
+    m.spread = pyo.Constraint(list(arc), rule=lambda _, a: imaginary(a) <= math.tan(arc[a].amax) * real(a))
+    return square, real, imaginary
+
+
+def _case(name, ours, peer, sizes, *, is_held_out):
+    builders = partial(_grid_modelang, voltages=ours), partial(_grid_pyomo, voltages=peer)
+    return Case(name, network, *builders, sizes, tiny=3, is_held_out=is_held_out)
+
+
 CASES = [
-    Case(
-        "polar voltages, buses",
-        network,
-        lambda *data: _grid_modelang(*data, _polar_modelang),
-        lambda *data: _grid_pyomo(*data, _polar_pyomo),
-        sizes=(1354, 2869),
-        tiny=3,
-    ),
+    _case("polar voltages, buses", _polar_modelang, _polar_pyomo, (1354, 2869), is_held_out=False),
+    _case("rectangular voltages, buses", _rectangular_modelang, _rectangular_pyomo, (1354, 2869), is_held_out=True),
+    _case("polar on other networks, buses", _polar_modelang, _polar_pyomo, (2000, 2383), is_held_out=True),
 ]
 if not FOLDER:
     __doc__ += " It is not set, so there are no cases."
