@@ -124,6 +124,14 @@ def test_the_barrier_does_not_hold_a_point_at_an_inflection_near_a_bound(objecti
     assert model(f"min {scale} * ({objective})", *rows, x=box, y=box).solve().objective < scale * (least + 1e-6)
 
 
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_variable_on_its_bound_does_not_hide_an_inflection(side):
+    """With y at its bound of 1, the cubic has no slope where x is 0.2 from its own."""
+    x = {"lb": min(0, 3 * side), "ub": max(0, 3 * side), "init": side / 2}
+    solution = model(f"min ({side} * x - 6 * y + 5.8)**3 - 40 * y", x=x, y={"lb": 0, "ub": 1, "init": 0.5}).solve()
+    assert solution.objective == pytest.approx(-40 - 0.2**3, abs=1e-9)
+
+
 def test_a_large_problem_starts_off_the_bounds_of_variables_that_have_no_values(monkeypatch):
     m = ml.Model()
     ITEMS = m.set("ITEMS", range(500))
