@@ -117,9 +117,11 @@ class Starts:
     def shaken(self, values: Floats, reduced_costs: Floats) -> Iterator[Point]:
         """Two points near an optimum, on opposite sides of it, with the variables that press on a bound left there."""
         step = (self.nudged(values) - values) * self.random.choice([-1.0, 1.0], len(values))
-        slopes = np.abs(reduced_costs * step)
-        moves = Point(self.instance, np.clip(values + step, self.lower, self.upper)).forward(np.abs(step))[0]
-        step[slopes > _PRESSED * (np.abs(self.instance.cost) @ moves[: len(self.instance.cost)])] = 0.0
+        near = Point(self.instance, np.clip(values + step, self.lower, self.upper))
+        sizes = natural_sizes(near, self.units)
+        all_slopes = np.abs(near.cost) @ near.forward(sizes)[0]
+        is_by_a_bound = np.minimum(values - self.lower, self.upper - values) < np.abs(step)
+        step[is_by_a_bound & (np.abs(reduced_costs) * sizes > _PRESSED * all_slopes)] = 0.0
         for side in (values + step, values - step):
             point = Point(self.instance, np.clip(side, self.lower, self.upper))
             yield point if point.undefined(with_slopes=True) is None else self.defined(side)
