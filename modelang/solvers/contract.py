@@ -27,7 +27,7 @@ INTERIOR_POINT = "interior point"
 
 
 class UnfitError(SolverError):
-    """An exact solver cannot put an instance in whole numbers without a risk of changing its optimum."""
+    """A specialist has looked at the numbers, and should not or cannot take them. A default gives way to the next."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +101,8 @@ class Request:
     care: Care = Care.usual
     integrality: float | None = None
     """The tolerance that the problem's big-M rows need, if the usual one would not do."""
+    may_decline: bool = False
+    """Whether nobody named the solver, so that it may raise `UnfitError` for a problem on which it would be slow."""
     presolve: bool = True
     iteration_limit: int | None = None
     node_limit: int | None = None

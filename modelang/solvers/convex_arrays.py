@@ -20,8 +20,8 @@ class ConvexArrays:
     """Minimize `x @ hessian @ x / 2 + linear @ x + constant`, over the variables that are not fixed.
 
     `matrix` is stored by rows. It has the instance's own, which lie between `row_lower` and `row_upper`, and then the
-    entries of the cones, to which `cone_constant` is added. The objective is scaled so that its largest coefficient is
-    near one, unless the user will read or set the solver's own numbers.
+    entries of the cones, to which `cone_constant` is added. The solvers' tolerances are absolute for a small objective,
+    so that is scaled up until its largest coefficient is near one, unless the user will read or set their numbers.
     """
 
     def __init__(self, instance: Instance, request: Request) -> None:
@@ -45,7 +45,7 @@ class ConvexArrays:
             matrix = matrix[:, self._is_free]
 
         largest = max(np.abs(hessian.data).max(initial=0.0), np.abs(linear).max(initial=0.0))
-        is_scaled = largest > 0 and request.log is None and not request.options
+        is_scaled = 0 < largest < 1 and request.log is None and not request.options
         self.scale = float(np.exp2(-np.round(np.log2(largest)))) if is_scaled else 1.0
         factor = instance.sign * self.scale
         self.hessian: Sparse = hessian * factor

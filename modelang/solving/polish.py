@@ -230,7 +230,7 @@ def _factored(system: Array, shifts: Floats) -> Callable[[Floats], Floats]:
 
     try:
         regular = (system + scipy.sparse.diags_array(shifts)).tocsc()
-        solve: Callable[[Floats], Floats] = splu(regular, "MMD_AT_PLUS_A", 0.01, options={"SymmetricMode": True}).solve
+        solve: Callable[[Floats], Floats] = splu(regular, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True}).solve
     except RuntimeError:
         return lambda right: np.full(len(right), np.nan)
     return solve

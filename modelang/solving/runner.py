@@ -95,6 +95,7 @@ class Runner:
             threads=settings.threads or (1 if is_pooled() else None),
             log=settings.log_sink,
             care=care,
+            may_decline=settings.solver is None,
             presolve=self.presolve,
             iteration_limit=settings.iteration_limit,
             node_limit=settings.node_limit,

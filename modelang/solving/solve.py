@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -167,10 +168,11 @@ def _solve_fixed(runner: Runner, instance: Instance) -> Result:
         results = [Result(Status.no_solution, Termination.numerical_trouble)]
         for choice in continuous_choices(instance):
             helper, form = runner.helper(choice.solver, grace=True), choice.form
-            if _is_convex_program(helper, form.instance):
-                results.append(solve_convex(helper, instance, form))
-            else:
-                results.append(form.undo(_attempt(helper, form.instance)))
+            with suppress(UnfitError):
+                if _is_convex_program(helper, form.instance):
+                    results.append(solve_convex(helper, instance, form))
+                else:
+                    results.append(form.undo(_attempt(helper, form.instance)))
             if _is_settled(results[-1]):
                 break
         return _best(instance, results)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from modelang.compiler.tape import Step
 from modelang.solvers.contract import Care, Request
 from modelang.solvers.convex_arrays import METHOD, ConvexArrays
 from modelang.solvers.log import log_file
-from modelang.solvers.waiting import OverdueError, wait_for
+from modelang.solvers.waiting import OverdueError, on_a_joined_thread, wait_for
 from modelang.verdict.answers import Claim, Termination
 
 _TERMINATIONS = {
@@ -122,9 +122,8 @@ class Clarabel:
         watch = _Watch(arrays, request)
         try:
             with log_file(request.log) as log:
-                solution = wait_for(
-                    lambda: _run(problem, settings, watch, log), request.clock, watch.stop, watch.describe
-                )
+                job = partial(_run, problem, settings, watch, log)
+                solution = wait_for(job, request.clock, watch.stop, watch.describe, on_a_joined_thread)
         except OverdueError:
             return Claim(Termination.time_limit, method=METHOD)
         termination = _termination(solution, watch, request)

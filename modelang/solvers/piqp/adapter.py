@@ -16,7 +16,7 @@ import piqp
 
 from modelang.algebra.errors import SolverError, suggest
 from modelang.compiler.instance import Instance
-from modelang.solvers.contract import Care, Request
+from modelang.solvers.contract import Care, Request, UnfitError
 from modelang.solvers.convex_arrays import METHOD, ConvexArrays
 from modelang.solvers.log import log_file
 from modelang.solvers.piqp import running
@@ -30,8 +30,8 @@ _TERMINATIONS = {
     "PIQP_PRIMAL_INFEASIBLE": Termination.infeasible,
     "PIQP_DUAL_INFEASIBLE": Termination.unbounded,
 }
-_RELATIVE = {Care.usual: 1e-10, Care.tight: 1e-13, Care.different: 1e-10}
-_ABSOLUTE = {Care.usual: 1e-10, Care.tight: 1e-12, Care.different: 1e-10}
+_TOLERANCES = {Care.usual: 1e-9, Care.tight: 1e-11, Care.different: 1e-9}
+"""The usual one is a tenth of PIQP's own, which leaves the verdict in doubt on about one problem in fifty."""
 _MOST_ITERATIONS = 100
 """A run that takes more is going nowhere, and nothing else could end it."""
 _BRIEF_SECONDS = 2.0
@@ -41,11 +41,12 @@ _INSTANT_SECONDS = 0.1
 
 
 def _settings(request: Request) -> dict[str, Any]:
+    tolerance = _TOLERANCES[request.care]
     settings = {
-        "eps_abs": _ABSOLUTE[request.care],
-        "eps_rel": _RELATIVE[request.care],
-        "eps_duality_gap_abs": _ABSOLUTE[request.care] / 100,
-        "eps_duality_gap_rel": _RELATIVE[request.care],
+        "eps_abs": tolerance,
+        "eps_rel": tolerance / 10,
+        "eps_duality_gap_abs": tolerance / 100,
+        "eps_duality_gap_rel": tolerance,
         "iterative_refinement_always_enabled": request.care is not Care.usual,
         "max_iter": _MOST_ITERATIONS if request.iteration_limit is None else max(int(request.iteration_limit), 1),
         "verbose": request.log is not None,
@@ -72,6 +73,8 @@ class Piqp:
         inequalities = arrays.matrix[ranged], lower[ranged], upper[ranged]
         problem = arrays.hessian, arrays.linear, *equations, *inequalities, arrays.lower, arrays.upper
         work = estimate(arrays.hessian, arrays.matrix)
+        if request.may_decline and work.seconds > _BRIEF_SECONDS and work.may_fill_in:
+            raise UnfitError("The factors of this QP may fill in, and PIQP's sparse method is slow on such.")
         arguments = problem, settings, work.is_dense
         try:
             if request.log is None and work.seconds <= np.clip(request.clock.left, _INSTANT_SECONDS, _BRIEF_SECONDS):

@@ -19,7 +19,8 @@ def run(problem: Sequence[Any], settings: Mapping[str, Any], is_dense: bool) -> 
     def as_taken(part: Any) -> Any:
         if not scipy.sparse.issparse(part):
             return part
-        return part.toarray(order="F") if is_dense else scipy.sparse.csc_matrix(part)
+        # With unsorted indices PIQP solves some other problem, and says nothing.
+        return part.toarray(order="F") if is_dense else scipy.sparse.csc_matrix(part).sorted_indices()
 
     solver = piqp.DenseSolver() if is_dense else piqp.SparseSolver()
     for name, value in settings.items():

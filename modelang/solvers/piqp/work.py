@@ -15,6 +15,8 @@ _SPARSE_RATE = 1.5e9
 """Multiplications in a second."""
 _ENTRY_SECONDS = 2e-8
 """What an iteration spends on each entry of the problem, beside the factorization."""
+_MUCH_FILL = 10.0
+"""From this multiple up, the time goes into the factors, and a supernodal method is as fast or much faster."""
 _TINY = 60
 """With up to so many variables and rows, finding an ordering would take longer than the dense method does."""
 _CROWDED = 10.0
@@ -27,6 +29,12 @@ class Work:
 
     dense: float
     sparse: float
+    unfilled: float
+    """What is spent on the problem's own entries."""
+
+    @property
+    def may_fill_in(self) -> bool:
+        return self.seconds > _MUCH_FILL * self.unfilled
 
     @property
     def is_dense(self) -> bool:
@@ -42,8 +50,9 @@ def estimate(hessian: Sparse, matrix: Sparse) -> Work:
     dense = (count**3 / 6 + height * count**2 / 2) / _DENSE_RATE + _ENTRY_SECONDS / 4 * count * (count + height)
     passes = _ENTRY_SECONDS * (hessian.nnz + matrix.nnz + count + height)
     if count + height <= _TINY or dense <= passes:
-        return Work(_ITERATIONS * dense, np.inf)
-    return Work(_ITERATIONS * dense, _ITERATIONS * (passes + _multiplications(hessian, matrix) / _SPARSE_RATE))
+        return Work(_ITERATIONS * dense, np.inf, _ITERATIONS * passes)
+    sparse = passes + _multiplications(hessian, matrix) / _SPARSE_RATE
+    return Work(_ITERATIONS * dense, _ITERATIONS * sparse, _ITERATIONS * passes)
 
 
 def _multiplications(hessian: Sparse, matrix: Sparse) -> float:
