@@ -71,8 +71,86 @@ def total_variation_in_cvxpy(image):
     return solved(cp.Minimize(cp.sum_squares(u - image) + cp.sum(cp.norm(steps, axis=0))))
 
 
+def towns(count, random):
+    return random.uniform(0, 100, (count, 2)), random.uniform(1, 10, count)
+
+
+def depots(places, weights):
+    """Each of ten depots serves every tenth town, and is joined to the next depot by a busy road."""
+    m = ml.Model()
+    N, D, K = m.set("N", range(len(places))), m.set("D", range(10)), m.set("K", range(2))
+    p, w = m.param("p", N, K, value=places), m.param("w", N, value=weights)
+    X = m.var("X", D, K)
+    deliveries = Sum(w[i] * ml.norm(X[i % 10, k] - p[i, k] for k in K) for i in N)
+    transfers = Sum(ml.norm(X[d, k] - X[d - 1, k] for k in K) for d in D if d > 0)
+    m.minimize("Cost", deliveries + len(places) ** 0.5 * transfers)
+    return m
+
+
+def depots_in_cvxpy(places, weights):
+    x = cp.Variable((10, 2))
+    deliveries = weights @ cp.norm(x[np.arange(len(places)) % 10] - places, axis=1)
+    return solved(cp.Minimize(deliveries + len(places) ** 0.5 * cp.sum(cp.norm(cp.diff(x), axis=1))))
+
+
+def uncertain_rows(count, random):
+    return (
+        random.uniform(0, 1, (2 * count, count)),
+        random.uniform(0, 0.3, (2 * count, count)),
+        random.uniform(1, 2, count),
+    )
+
+
+def robust_lp(means, deviations, profits):
+    m = ml.Model()
+    R, C = m.set("R", range(len(means))), m.set("C", range(len(profits)))
+    a, s, c = m.param("a", R, C, value=means), m.param("s", R, C, value=deviations), m.param("c", C, value=profits)
+    X = m.var("X", C, lb=0)
+    m.constraint("Use", (Sum(a[i, j] * X[j] for j in C) + 2 * ml.norm(s[i, j] * X[j] for j in C) <= 100 for i in R))
+    m.maximize("Profit", Sum(c[j] * X[j] for j in C))
+    return m
+
+
+def robust_lp_in_cvxpy(means, deviations, profits):
+    x = cp.Variable(len(profits), nonneg=True)
+    spreads = cp.norm(deviations @ cp.diag(x), axis=1)
+    return solved(cp.Maximize(profits @ x), means @ x + 2 * spreads <= 100)
+
+
+def descent(steps, random):
+    return steps, np.array([*random.uniform(-100, 100, 2), 500.0]), np.array([*random.uniform(-10, 10, 2), -20.0])
+
+
+def landing(steps, position, velocity):
+    m = ml.Model()
+    T, K = m.set("T", range(steps + 1)), m.set("K", range(3))
+    p0, v0 = m.param("p0", K, value=position), m.param("v0", K, value=velocity)
+    g = m.param("g", K, value=np.array([0, 0, 3.7]))
+    P, V, U = m.var("P", T, K), m.var("V", T, K), m.var("U", T, K)
+    h = 30 / steps
+    m.constraint("Move", (P[t, k] == (P[t - 1, k] + h * V[t - 1, k] if t > 0 else p0[k]) for t in T for k in K))
+    m.constraint("Push", (V[t, k] == (V[t - 1, k] + h * (U[t, k] - g[k]) if t > 0 else v0[k]) for t in T for k in K))
+    m.constraint("Down", (P[steps, k] == 0 for k in K))
+    m.constraint("Still", (V[steps, k] == 0 for k in K))
+    m.constraint("Thrust", (ml.norm(U[t, k] for k in K) <= 10 for t in T if t > 0))
+    m.minimize("Fuel", h * Sum(ml.norm(U[t, k] for k in K) for t in T if t > 0))
+    return m
+
+
+def landing_in_cvxpy(steps, position, velocity):
+    p, v, u = cp.Variable((steps + 1, 3)), cp.Variable((steps + 1, 3)), cp.Variable((steps, 3))
+    h = 30 / steps
+    motion = p[1:] == p[:-1] + h * v[:-1], v[1:] == v[:-1] + h * (u - np.array([[0, 0, 3.7]]))
+    ends = p[0] == position, v[0] == velocity, p[-1] == 0, v[-1] == 0
+    thrust = cp.norm(u, axis=1)
+    return solved(cp.Minimize(h * cp.sum(thrust)), *motion, *ends, thrust <= 10)
+
+
 CASES = [
     Case("robust portfolio", factored_market, robust_portfolio, robust_portfolio_in_cvxpy, (100, 600), 10),
     Case("group lasso", grouped_data, group_lasso, group_lasso_in_cvxpy, (20, 120), 4),
     Case("total variation of an image", noisy_image, total_variation, total_variation_in_cvxpy, (30, 150), 6),
+    Case("joined depots, towns", towns, depots, depots_in_cvxpy, (1000, 20_000), 30, True),
+    Case("robust LP", uncertain_rows, robust_lp, robust_lp_in_cvxpy, (30, 120), 5, True),
+    Case("powered landing, steps", descent, landing, landing_in_cvxpy, (200, 3000), 20, True),
 ]

@@ -90,8 +90,81 @@ def support_vectors_in_cvxpy(points, labels):
     return solved(cp.Minimize(0.5 * cp.sum_squares(w) + cp.sum(hinges)))
 
 
+def factor_market(assets, random):
+    exposures = 0.1 * random.normal(size=(20, assets))
+    return exposures, random.uniform(0.01, 0.05, assets), random.uniform(0.02, 0.15, assets)
+
+
+def rebalancing(exposures, specific, returns):
+    m = ml.Model()
+    F, A = m.set("F", range(len(exposures))), m.set("A", range(len(returns)))
+    e, d, r = m.param("e", F, A, value=exposures), m.param("d", A, value=specific), m.param("r", A, value=returns)
+    X = m.var("X", A, lb=0)
+    m.constraint("Budget", Sum(X) == 1)
+    risk = Sum(Sum(e[f, i] * X[i] for i in A) ** 2 for f in F) + Sum(d[i] * X[i] ** 2 for i in A)
+    trades = Sum(abs(X[i] - 1 / len(returns)) for i in A)
+    m.maximize("Gain", Sum(r[i] * X[i] for i in A) - 10 * risk - 0.01 * trades)
+    return m
+
+
+def rebalancing_in_cvxpy(exposures, specific, returns):
+    x = cp.Variable(len(returns), nonneg=True)
+    risk = cp.sum_squares(exposures @ x) + specific @ cp.square(x)
+    return solved(cp.Maximize(returns @ x - 10 * risk - 0.01 * cp.norm1(x - 1 / len(returns))), cp.sum(x) == 1)
+
+
+def grid(hours, random):
+    capacity = random.uniform(100, 400, 15)
+    demand = capacity.sum() * (0.55 + 0.2 * np.sin(np.arange(hours) / 24 * 2 * np.pi) + 0.03 * random.random(hours))
+    return capacity, random.uniform(10, 40, 15), random.uniform(0.005, 0.05, 15), demand
+
+
+def dispatch(capacity, linear, quadratic, demand):
+    m = ml.Model()
+    G, T = m.set("G", range(len(capacity))), m.set("T", range(len(demand)))
+    most, b, c = m.param("most", G, value=capacity), m.param("b", G, value=linear), m.param("c", G, value=quadratic)
+    need = m.param("need", T, value=demand)
+    P = m.var("P", G, T, lb=0, ub=lambda g, t: most[g])
+    m.constraint("Demand", (Sum(P[g, t] for g in G) == need[t] for t in T))
+    m.constraint("Up", (P[g, t] - P[g, t - 1] <= 0.15 * most[g] for g in G for t in T if t > 0))
+    m.constraint("Down", (P[g, t - 1] - P[g, t] <= 0.15 * most[g] for g in G for t in T if t > 0))
+    m.minimize("Cost", Sum(b[g] * P[g, t] + c[g] * P[g, t] ** 2 for g in G for t in T))
+    return m
+
+
+def dispatch_in_cvxpy(capacity, linear, quadratic, demand):
+    p = cp.Variable((len(capacity), len(demand)), nonneg=True)
+    change, ramp = cp.diff(p, axis=1), 0.15 * capacity[:, None]
+    cost = cp.sum(linear @ p + quadratic @ cp.square(p))
+    return solved(
+        cp.Minimize(cost), cp.sum(p, axis=0) == demand, p <= capacity[:, None], change <= ramp, change >= -ramp
+    )
+
+
+def noisy_trend(count, random):
+    return (np.sqrt(np.arange(count) / count) + 0.1 * random.normal(size=count),)
+
+
+def monotone_fit(series):
+    m = ml.Model()
+    T = m.set("T", range(len(series)))
+    y, X = m.param("y", T, value=series), m.var("X", T)
+    m.constraint("Rising", (X[t] >= X[t - 1] for t in T if t > 0))
+    roughness = Sum((X[t] - 2 * X[t - 1] + X[t - 2]) ** 2 for t in T if t > 1)
+    m.minimize("Loss", Sum((X[t] - y[t]) ** 2 for t in T) + 100 * roughness)
+    return m
+
+
+def monotone_fit_in_cvxpy(series):
+    x = cp.Variable(len(series))
+    return solved(cp.Minimize(cp.sum_squares(x - series) + 100 * cp.sum_squares(cp.diff(x, 2))), cp.diff(x) >= 0)
+
+
 CASES = [
     Case("portfolio with a covariance matrix", market, portfolio, portfolio_in_cvxpy, (200, 1000), 20),
-    Case("control over many steps", plant, control, control_in_cvxpy, (200, 5000), 20),
+    Case("control, steps", plant, control, control_in_cvxpy, (200, 2000), 20),
     Case("support vector machine", labelled_points, support_vectors, support_vectors_in_cvxpy, (1000, 20_000), 200),
+    Case("rebalancing with factors", factor_market, rebalancing, rebalancing_in_cvxpy, (500, 5000), 50, True),
+    Case("dispatch with ramps, hours", grid, dispatch, dispatch_in_cvxpy, (168, 2000), 12, True),
+    Case("smooth monotone fit", noisy_trend, monotone_fit, monotone_fit_in_cvxpy, (2000, 50_000), 50, True),
 ]

@@ -12,7 +12,7 @@ import pandas as pd
 
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
-from modelang.compiler.matrix import Affine, Block, Integers, Matrix
+from modelang.compiler.matrix import Floats, Integers, Matrix
 from modelang.compiler.reshaping import with_matrices
 from modelang.compiler.tape import Step
 
@@ -36,48 +36,44 @@ def _gathered(instance: Instance, step: Step) -> Instance | None:
     """If each output has one variable for its first factor, and is read once."""
     count, size = instance.variable_count, step.size
     left, right = step.arguments
-    rows, variables, coefficients = left.matrix.listed()
-    if left.constant.any() or not _is_each_once(rows, size) or variables.max() >= count:
-        return None
     later = (argument.matrix for other in instance.tape if other.first > step.first for argument in other.arguments)
     readers = Matrix.stack([instance.objective.matrix, instance.matrix, *later])
-    readers_rows, outputs, weights = affine.from_column(readers, step.first).listed()
-    outputs -= step.first
-    if not (is_own := (outputs >= 0) & (outputs < size)).all():
-        readers_rows, outputs, weights = readers_rows[is_own], outputs[is_own], weights[is_own]
-    if not _is_each_once(outputs, size) or not weights.all():
+    rows, columns, weights = affine.from_column(readers, step.first).listed()
+    is_own = (columns >= step.first) & (columns < step.columns.stop)
+    factors = _one_for_each(size, *left.matrix.listed())
+    reads = _one_for_each(size, columns[is_own] - step.first, rows[is_own], weights[is_own])
+    if factors is None or reads is None or left.constant.any() or factors[0].max() >= count or not reads[1].all():
         return None
-
-    keys = np.empty(size, np.int64)
-    keys[outputs] = readers_rows.astype(np.int64) * count
-    keys[rows] += variables
-    groups, distinct = pd.factorize(keys)
+    (variables, coefficients), (rows, weights) = factors, reads
+    groups, distinct = pd.factorize(rows.astype(np.int64) * count + variables)
     if _LEAST_GAIN * len(distinct) > size:
         return None
+
     # The last output of each group stands for all of it, and keeps its own weight in the row that reads it.
     leaders = np.empty(len(distinct), int)
     leaders[groups] = np.arange(size)
-    shares = np.empty(size)
-    shares[outputs] = weights
-    shares /= shares[leaders][groups]
-    shares[rows] *= coefficients
-    terms, columns, values = right.matrix.listed()
-    block = Block(0, len(distinct), groups[terms], 0, columns, values * shares[terms])
-    constants = np.bincount(groups, right.constant * shares).astype(float)
-    sums = Affine(Matrix((len(distinct), right.matrix.shape[1]), (block,)), constants)
-    short = step.derived("multiply", (affine.columns(distinct % count), sums), step.first, leaders)
-
+    shares = coefficients * weights / weights[leaders][groups]
+    sums = affine.segment_sums(affine.times(right, shares), groups, len(distinct))
+    # Being numbered already, the short step's own arguments are put in last.
+    short = step.derived("multiply", (), step.first, leaders)
     removed = size - short.size
     places = np.arange(instance.width)
     places[step.columns] = -1
     places[step.first + leaders] = np.arange(short.first, short.columns.stop)
     places[step.columns.stop :] -= removed
-    tape = tuple(
-        short if other is step else replace(other, first=other.first - removed * (other.first > step.first))
-        for other in instance.tape
-    )
-    return with_matrices(replace(instance, tape=tape), lambda old: affine.moved(old, places, instance.width - removed))
+    place = instance.tape.index(step)
+    moved = (replace(other, first=other.first - removed) for other in instance.tape[place + 1 :])
+    instance = replace(instance, tape=(*instance.tape[:place], short, *moved))
+    instance = with_matrices(instance, lambda old: affine.moved(old, places, len(places) - removed))
+    short = replace(short, arguments=(affine.columns(distinct % count), affine.compacted(sums, step.first)))
+    return replace(instance, tape=(*instance.tape[:place], short, *instance.tape[place + 1 :]))
 
 
-def _is_each_once(numbers: Integers, count: int) -> bool:
-    return len(numbers) == count and bool(np.bincount(numbers, minlength=count).all())
+def _one_for_each(count: int, owners: Integers, places: Integers, values: Floats) -> tuple[Integers, Floats] | None:
+    """Entries in the order of their owners, if each of so many owners has exactly one."""
+    if len(owners) != count:
+        return None
+    if (owners[1:] > owners[:-1]).all():
+        return places, values
+    order = np.argsort(owners)
+    return (places[order], values[order]) if np.diff(owners[order]).all() else None

@@ -51,9 +51,7 @@ class Products:
     def __init__(self, instance: Instance, operations: frozenset[str] = QUADRATIC) -> None:
         """With other `operations`, the factors are the first and last arguments of those."""
         steps = [step for step in instance.tape if step.operation in operations]
-        nothing = affine.constant(np.zeros(0))
-        left = affine.stack([nothing, *(step.arguments[0] for step in steps)])
-        right = affine.stack([nothing, *(step.arguments[-1] for step in steps)])
+        left, right = (_stacked([step.arguments[place] for step in steps]) for place in (0, -1))
         sizes = [step.size for step in steps]
         self.columns: Integers = np.concatenate(
             [np.zeros(0, int), *(step.first + np.arange(step.size) for step in steps)]
@@ -67,13 +65,24 @@ class Products:
     def expanded(self, weights: Floats, count: int) -> Quadratic:
         """The weighted sum of the terms, in the first `count` columns, which must be all that it reads."""
         used = np.flatnonzero(weights)
-        left, right = (factor[used][:, :count] for factor in (self.left, self.right))
+        left = _part(self.left, used, count)
+        right = left if self.right is self.left else _part(self.right, used, count)
         weights = weights[used]
         left_constant = self.left_constant[used]
         right_constant = self.right_constant[used]
         half = weighted_gram(left, weights, right)
         linear = (weights * right_constant) @ left + (weights * left_constant) @ right
         return Quadratic((half + half.T).tocsc(), linear, float(weights @ (left_constant * right_constant)))
+
+
+def _part(factor: Sparse, rows: Integers, count: int) -> Sparse:
+    chosen = factor if len(rows) == factor.shape[0] else factor[rows]
+    return scipy.sparse.csr_array((chosen.data, chosen.indices, chosen.indptr), (len(rows), count))
+
+
+def _stacked(vectors: list[Affine]) -> Affine:
+    """A lone vector stays as it is, with any sparse form that it has."""
+    return vectors[0] if len(vectors) == 1 else affine.stack([affine.constant(np.zeros(0)), *vectors])
 
 
 def weighted_gram(left: Sparse, weights: Floats, right: Sparse) -> Sparse:

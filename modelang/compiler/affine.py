@@ -88,6 +88,14 @@ def segment_sums(affine: Affine, owners: Integers, count: int) -> Affine:
     return Affine(Matrix((count, affine.matrix.shape[1]), blocks), totals)
 
 
+def compacted(affine: Affine, width: int) -> Affine:
+    """With its sparse form made, and as its only block, for a vector that will be multiplied many times."""
+    stored = sparse(affine.matrix, width)
+    matrix = Matrix.of(stored)
+    vars(matrix)["csc"] = stored
+    return Affine(matrix, affine.constant)
+
+
 def renumbered(matrix: Matrix, places: Integers, width: int) -> Matrix:
     """With each column j moved to `places[j]`."""
     blocks = [

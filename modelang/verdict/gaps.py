@@ -62,7 +62,9 @@ class Gap:
         """What rounding may account for in the objective, and in further terms of the given size."""
         terms = self._size_of_terms + further_terms
         constant = abs(self.point.instance.offset)
-        return min(ROUNDING * terms, MOST_FORGIVEN * self.scale) + ROUNDING * constant
+        # The grain takes a pass over the data, and the scale is never below the size.
+        most = MOST_FORGIVEN * (self.size if ROUNDING * terms <= MOST_FORGIVEN * self.size else self.scale)
+        return min(ROUNDING * terms, most) + ROUNDING * constant
 
     def shortfall(self, bound: float) -> float:
         """By how much the objective might still improve. It is negative if the bound is beyond the point."""
@@ -83,6 +85,7 @@ class Gap:
     def relative(self, bound: float) -> float:
         """The gap that is reported. Beside an objective of zero it is zero within the noise, and otherwise infinite."""
         shortfall = self.shortfall(bound)
-        if shortfall <= self.rounding() or (self.size < self.scale and shortfall <= self.noise):
+        is_small_share = shortfall <= DEFAULT_GAP * self.size
+        if shortfall <= self.rounding() or (not is_small_share and self.size < self.scale and shortfall <= self.noise):
             return 0.0
         return shortfall / self.size if self.size else np.inf

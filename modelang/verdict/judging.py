@@ -144,11 +144,12 @@ def carried_over(written: Instance, result: Result, goal: Goal) -> Result:
     carried = replace(result, values=point.values, objective=point.objective)
     if result.bound is None:
         return carried
-    allowed = max(gap.allowed(goal), abs(result.objective - result.bound) + gap.noise)
-    if result.status is Status.optimal and gap.shortfall(result.bound) > allowed:
+    shortfall = gap.shortfall(result.bound)
+    is_open = result.status is Status.optimal and shortfall > goal.relative * gap.size
+    if is_open and shortfall > max(gap.allowed(goal), abs(result.objective - result.bound) + gap.noise):
         detail = "the objective is worse in the model as written than in its rewritten form"
         carried = replace(carried, status=Status.feasible, termination=Termination.open_gap, detail=detail)
-    bound = result.bound if gap.shortfall(result.bound) > 0 else point.objective
+    bound = result.bound if shortfall > 0 else point.objective
     return replace(carried, bound=bound, gap=gap.relative(bound))
 
 
