@@ -38,12 +38,23 @@ class ConicProgram:
             row_upper[own_rows(instance, step)] = np.inf
         places = np.arange(instance.width)
         places[count:] = -1
-        objective = instance.objective
+        rows = Matrix.stack([affine.moved(instance.matrix, places, count), vectors.matrix])
+        width = self.steps[0].first
+
+        def narrowed(vector: Affine) -> Affine:
+            matrix = vector.matrix
+            return (
+                vector
+                if matrix.shape[1] <= width
+                else Affine(Matrix((len(vector), width), matrix.blocks), vector.constant)
+            )
+
+        products = instance.tape[: -len(self.steps)]
         self.opened = replace(
             instance,
-            objective=Affine(Matrix((1, self.steps[0].first), objective.matrix.blocks), objective.constant),
-            tape=instance.tape[: -len(self.steps)],
-            matrix=Matrix.stack([affine.moved(instance.matrix, places, count), vectors.matrix]),
+            objective=narrowed(instance.objective),
+            tape=tuple(replace(step, arguments=tuple(map(narrowed, step.arguments))) for step in products),
+            matrix=Matrix((len(row_lower), count), rows.blocks),
             row_lower=row_lower,
             row_upper=row_upper,
         )

@@ -9,7 +9,7 @@ from modelang.algebra.errors import SolverError
 from modelang.calculus.cones import CONES, cone_steps
 from modelang.calculus.features import features
 from modelang.calculus.normal_form import normalized
-from modelang.calculus.operations import LOGICAL, NONSMOOTH, term_name
+from modelang.calculus.operations import NONSMOOTH, term_name
 from modelang.calculus.polarity import Polarity
 from modelang.compiler.instance import Instance
 from modelang.rewrites import linearization
@@ -110,7 +110,7 @@ def _those_that_fit(solvers: Iterable[Solver], written: Instance, lifted: Form) 
 
 def _fitted(solver: Solver, written: Instance, lifted: Form) -> Form:
     """From the lifted form, unless that has made rows of constraints which the solver takes as they are."""
-    is_native = solver.capabilities.constraints & features(written).operations & LOGICAL
+    is_native = solver.capabilities.constraints & features(written).operations - CONES.keys()
     return (Form(written) if is_native else lifted).fitted_to(solver.capabilities)
 
 

@@ -20,7 +20,7 @@ from modelang.solving.polish import Polish
 from modelang.solving.runner import Runner
 from modelang.verdict.answers import Claim, Result, Termination
 from modelang.verdict.certificates import has_positive_least_violation
-from modelang.verdict.judging import INFEASIBLE, best_of, carried_over, judge_conic
+from modelang.verdict.judging import INFEASIBLE, best_of, carried_from_cones, judge_conic
 
 _ALWAYS_POLISHED = 2000
 _FEW_ENTRIES = 50_000
@@ -51,11 +51,13 @@ def _runs(runner: Runner, written: Instance, form: Form) -> Iterator[tuple[Claim
         for candidate in _candidates(runner, instance, claim):
             result = form.undo(judge_conic(instance, candidate))
             is_judged = instance is written and not cone_steps(instance)
-            verdicts.append(result if is_judged else carried_over(written, result, runner.settings.goal))
+            verdicts.append(result if is_judged else carried_from_cones(written, result))
             if verdicts[-1].is_optimum:
                 break
         yield claim, verdicts
-        if verdicts[-1].is_optimum or verdicts[-1].termination.is_final:
+        # In wild units, a real slope of one variable can pass for noise beside the others'.
+        is_sure = candidate is not claim or scaling is not UNSCALED or is_well_scaled(instance)
+        if (verdicts[-1].is_optimum and is_sure) or verdicts[-1].termination.is_final:
             return
 
 
@@ -63,15 +65,17 @@ def _attempts(instance: Instance, claims: list[Claim]) -> Iterator[tuple[Scaling
     """Each attempt, with its reason. `claims` are those of the attempts so far."""
     yield UNSCALED, Care.usual
 
-    # The tolerances were too coarse, or large terms cancel at the optimum and have taken the digits with them.
-    columns = 1.0 if is_well_scaled(instance) else balanced(instance).columns
-    reached = claims[-1].values
-    if claims[-1].termination.has_converged and reached is not None and np.isfinite(reached).all():
-        yield Scaling(centre=snapped(instance, reached).values), Care.tight
-
     # The numbers are out of scale.
-    if isinstance(columns, np.ndarray):
-        yield balanced(instance), Care.tight
+    scaling = UNSCALED if is_well_scaled(instance) else balanced(instance)
+    if scaling is not UNSCALED:
+        yield scaling, Care.usual
+
+    # The tolerances were too coarse, or large terms cancel at the optimum and have taken the digits with them.
+    for claim in claims[::-1]:
+        if claim.termination.has_converged and claim.values is not None and np.isfinite(claim.values).all():
+            own_scaling = UNSCALED if claim is claims[0] else scaling
+            yield replace(own_scaling, centre=snapped(instance, claim.values).values), Care.tight
+            break
 
 
 def _candidates(runner: Runner, instance: Instance, claim: Claim) -> Iterator[Claim]:

@@ -122,6 +122,7 @@ class Polish:
     def polished(self) -> Claim | None:
         """None if the steps break down."""
         was_short = False
+        termination = self.claim.termination
         with np.errstate(all="ignore"):
             for _ in range(_MOST_STEPS):
                 before, face = self.values, self.face
@@ -132,12 +133,14 @@ class Polish:
                 is_short = np.abs(self.values - before).max() <= _SETTLED * self.reach
                 # Where both a slack and its multiplier are zero, the face may change for ever.
                 if is_short and (was_short or face.is_like(self.face)):
+                    termination = Termination.converged
                     break
                 was_short = is_short
         height = self.instance.row_count
         duals = self.instance.sign * self.duals[:height]
-        converged = replace(self.claim, termination=Termination.converged, detail="")
-        return replace(converged, values=self.values, duals=duals, cone_duals=self.duals[height:])
+        return replace(
+            self.claim, termination=termination, values=self.values, duals=duals, cone_duals=self.duals[height:]
+        )
 
     def _step(self) -> None:
         face, height = self.face, self.instance.row_count

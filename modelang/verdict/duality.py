@@ -89,7 +89,7 @@ def _complementary(feasibility: Feasibility, duals: Floats, allowance: float) ->
     A dual on a row that has slack must be noise. It is dropped if it costs too much, and then any part that it played
     shows in the reduced costs.
     """
-    rows = np.flatnonzero(duals)
+    rows = np.flatnonzero(duals != 0)
     above, below = feasibility.slacks
     slack = np.where(feasibility.instance.sign * duals[rows] > 0, above[rows], below[rows])
     charges = np.abs(duals[rows]) * slack
@@ -124,10 +124,12 @@ def _stationary(point: Point, duals: Floats, adjoints: Floats, tolerances: Toler
         charges = np.maximum(charges, real * np.where(room < HUGE, room, 0.0))
     else:
         probes = tolerances.probe * natural_sizes(point)
-        changes = allowed + _change_of_slopes(point, adjoints, probes, tolerances.probe_share)[columns]
-        is_near = residuals <= changes
-        near_charges = residuals * tolerances.probe_share * probes[columns] * residuals / np.maximum(changes, residuals)
-        charges = np.where(is_near, np.minimum(charges, near_charges), charges)
+        changes = _change_of_slopes(point, adjoints, probes, tolerances.probe_share)[columns]
+        is_near = residuals <= allowed + changes
+        # Only curvature shortens the way. What is allowed as noise may be a real slope of a variable in large units.
+        with np.errstate(divide="ignore"):
+            ways = tolerances.probe_share * probes[columns] * residuals / changes
+        charges = np.where(is_near, np.minimum(charges, residuals * ways), charges)
         is_noise |= is_near
     reduced[columns[is_noise]] = 0.0
     return columns, charges
@@ -135,7 +137,7 @@ def _stationary(point: Point, duals: Floats, adjoints: Floats, tolerances: Toler
 
 def _rounding_of_slopes(point: Point, duals: Floats, tolerances: Tolerances) -> tuple[Floats, Floats]:
     """For each column: the size of its reduced cost, and how much of it counts as zero."""
-    matrix = point.instance.matrix
+    matrix, duals = affine.weighted_rows(point.instance.matrix, duals)
 
     def through_rows(by_row: Floats) -> Floats:
         totals = np.zeros(len(point.columns))

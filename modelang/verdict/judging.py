@@ -14,7 +14,7 @@ from modelang.verdict.answers import Claim, Result, Status, Termination
 from modelang.verdict.duality import proof
 from modelang.verdict.feasibility import Feasibility
 from modelang.verdict.gaps import Gap, Goal
-from modelang.verdict.tolerances import LOOSE, Tolerances
+from modelang.verdict.tolerances import LOOSE, NEAR_ZERO, Tolerances
 
 INFEASIBLE = Result(Status.infeasible, Termination.infeasible)
 UNBOUNDED = Result(Status.unbounded, Termination.unbounded)
@@ -151,6 +151,18 @@ def carried_over(written: Instance, result: Result, goal: Goal) -> Result:
         carried = replace(carried, status=Status.feasible, termination=Termination.open_gap, detail=detail)
     bound = result.bound if shortfall > 0 else point.objective
     return replace(carried, bound=bound, gap=gap.relative(bound))
+
+
+def carried_from_cones(written: Instance, result: Result) -> Result:
+    """The same from a convex program. Its point may lie a little outside the cones, which flatters its objective."""
+    carried = carried_over(written, result, Goal())
+    if carried.values is None or carried.bound is None:
+        return carried
+    gap = Gap(Point(written, carried.values))
+    shortfall = gap.shortfall(carried.bound)
+    if shortfall <= LOOSE.gap * gap.size or shortfall <= LOOSE.gap * NEAR_ZERO * gap.scale + gap.rounding():
+        return carried
+    return replace(carried, status=Status.feasible, termination=Termination.open_gap, duals=None, reduced_costs=None)
 
 
 def with_cutoff(instance: Instance, result: Result, goal: Goal) -> Result:

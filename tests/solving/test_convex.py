@@ -283,3 +283,48 @@ def test_random_convex_models_agree_with_ipopt(seed):
     )
     assert ours.status == ("optimal" if theirs.values is not None else "infeasible")
     assert ours.objective is None or ours.objective == approx(theirs.objective, rel=1e-7, abs=1e-7)
+
+
+def planted_cones(seed, spread):
+    """The point and the multipliers are drawn first. About half the norms in the objective vanish there."""
+    draw = np.random.default_rng(seed)
+    count = draw.integers(2, 8)
+    point = draw.normal(size=count) * (draw.random(count) < 0.8)
+    units, unit = 10 ** draw.uniform(-spread, spread, count), 10 ** draw.uniform(-spread, spread)
+    m = ml.Model()
+    x = [m.var(f"x{k}", lb=(point[k] - 5) * units[k] if k % 2 else None) / units[k] for k in range(count)]
+
+    def linear(row):
+        return sum(coefficient * own for coefficient, own in zip(row, x, strict=True))
+
+    cost, terms, optimum = np.zeros(count), [], 0.0
+    for number in range(draw.integers(2, 7)):
+        matrix = draw.normal(size=(draw.integers(2, 5), count))
+        direction = draw.normal(size=len(matrix))
+        direction /= np.linalg.norm(direction)
+        length = draw.choice([0, 1.5])
+        entries = [linear(row) - row @ point + length * own for row, own in zip(matrix, direction, strict=True)]
+        factor = 10 ** draw.uniform(-spread, spread)
+        if length and draw.random() < 0.6:
+            slope, dual = draw.normal(size=count) * draw.choice([0, 1]), draw.choice([0, 0.7])
+            side = linear(slope) - slope @ point + length + (dual == 0)
+            is_squared = not slope.any() and number % 2
+            relation = (
+                sum(own**2 for own in entries) <= side**2 if is_squared else factor * ml.norm(entries) <= factor * side
+            )
+            m.constraint(f"Cone{number}", relation)
+            cost -= dual * (direction @ matrix - slope)
+        else:
+            terms.append(ml.norm(factor * own for own in entries) / factor)
+            cost -= (1 if length else draw.random()) * direction @ matrix
+            optimum += length
+    m.minimize("Goal", unit * (sum(terms) + linear(cost)))
+    return m, optimum + cost @ point, unit
+
+
+@pytest.mark.parametrize("spread", [0, 4])
+@pytest.mark.parametrize("seed", range(15))
+def test_the_planted_optimum_of_a_cone_program_is_found(seed, spread):
+    m, optimum, unit = planted_cones(seed, spread)
+    solution = m.solve()
+    assert (solution.status, solution.objective / unit) == ("optimal", approx(optimum, rel=1e-6, abs=1e-7))

@@ -69,7 +69,7 @@ def test_a_wide_gap_is_enough_when_asked_for():
 
 @pytest.mark.parametrize(
     ("problem", "solver"),
-    [(market_split, None), (slow_lp, None), (slow_qp, "ipopt"), (slower_qp, "clarabel"), (slower_qp, "piqp")],
+    [(market_split, None), (slow_lp, None), (slow_qp, "ipopt"), (slow_qp, "clarabel"), (slower_qp, "piqp")],
 )
 def test_ctrl_c_stops_the_solve_and_spoils_no_later_one(problem, solver):
     instance, session = problem(), Session()

@@ -26,7 +26,6 @@ from modelang.verdict.answers import Claim, Termination
 
 _TERMINATIONS = {
     "PIQP_SOLVED": Termination.converged,
-    "PIQP_MAX_ITER_REACHED": Termination.acceptable,
     "PIQP_PRIMAL_INFEASIBLE": Termination.infeasible,
     "PIQP_DUAL_INFEASIBLE": Termination.unbounded,
 }
@@ -86,7 +85,7 @@ class Piqp:
         if answer["status"] == "PIQP_INVALID_SETTINGS":
             raise SolverError(f"PIQP does not accept the options {dict(request.options)}.")
         termination = _TERMINATIONS.get(answer["status"], Termination.numerical_trouble)
-        if termination is Termination.acceptable and request.iteration_limit is not None:
+        if answer["status"] == "PIQP_MAX_ITER_REACHED" and request.iteration_limit is not None:
             termination = Termination.iteration_limit
         if termination in (Termination.infeasible, Termination.unbounded):
             return Claim(termination, iterations=answer["iterations"], method=METHOD)
