@@ -57,6 +57,7 @@ nav:
       - language.md
       - tables.md
       - solving.md
+      - solvers.md
       - analysis.md
       - notebooks.md
       - regression.md
