@@ -19,12 +19,20 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from modelang.compiler.matrix import Integers
+from modelang.compiler.spellings import Spellings
 
 BIG = sys.float_info.max
 """How SAS writes infinity."""
 INFINITE = 1e308
 """A bound from here up is no bound: a constant taken off `BIG` leaves it beyond this."""
 LARGEST_EXACT = 2**53
+_ROUNDING = 1e-13
+"""The relative error that arithmetic on an index may have: that of a few hundred additions."""
+_SHARE_OF_GAP = 1e-3
+"""A number is taken for a member only if it is this near, as a share of the least distance between two members."""
+_DECIMAL_DIGITS = 14
+"""A float keeps over 15 digits, so `start + count * step` is right to this many."""
+_EXACT_POWERS_OF_TEN = 22
 _PLAIN_NUMBERS = {float, int, bool}
 
 
@@ -89,6 +97,18 @@ def _exact(whole: NDArray[Any]) -> bool:
     return not whole.size or bool(whole.min() > -LARGEST_EXACT and whole.max() < LARGEST_EXACT)
 
 
+def stepped(start: Any, step: Any, counts: NDArray[Any]) -> NDArray[Any]:
+    """`start + step * counts`, with each number that is a short decimal but for rounding as that decimal is written."""
+    values: NDArray[Any] = start + step * counts
+    if not np.any(start % 1) and not np.any(step % 1):
+        return values
+    size = np.maximum(np.abs(start), np.abs(values))
+    with np.errstate(divide="ignore"):
+        scale = 10.0 ** np.clip(_DECIMAL_DIGITS - np.ceil(np.log10(size)), 0, _EXACT_POWERS_OF_TEN)
+    decimals = np.rint(values * scale) / scale + 0.0
+    return np.where(np.abs(decimals - values) <= 4 * np.spacing(size), decimals, values)
+
+
 class Domain:
     """Distinct atoms. The code of each is its position."""
 
@@ -135,6 +155,39 @@ class Domain:
                 codes = offsets.astype(np.int32)
             codes[(codes != offsets) | (codes.view(np.uint32) >= len(self.atoms))] = -1
         return codes.reshape(values.shape)
+
+    @cached_property
+    def _sorted(self) -> NDArray[Any]:
+        return np.sort(self.atoms)
+
+    @cached_property
+    def magnitude(self) -> float:
+        """The size of the largest finite number."""
+        return float(np.abs(self.atoms[np.isfinite(self.atoms)]).max(initial=0))
+
+    @cached_property
+    def tolerance(self) -> float:
+        """How far off a number may be, and still stand for one of the atoms. It is zero unless some are fractions."""
+        if self._start is not None or self.atoms.dtype == object or (self.atoms == np.floor(self.atoms)).all():
+            return 0.0
+        points = self._sorted[np.isfinite(self._sorted)]
+        if not len(points):
+            return 0.0
+        # A tiny member is not zero, unless a grid that runs through zero has put it there.
+        gaps = np.diff(points if points[0] <= 0 <= points[-1] else np.sort(np.append(points, 0.0)))
+        return float(min(_ROUNDING * self.magnitude, _SHARE_OF_GAP * gaps.min()))
+
+    def snapped(self, numbers: NDArray[Any], tolerance: float = 0.0) -> NDArray[Any]:
+        """The numbers, with an atom in place of each that is within its own tolerance, or that given, of one."""
+        tolerance = max(tolerance, self.tolerance)
+        nearest = self._sorted[np.minimum(self._sorted.searchsorted(numbers - tolerance), len(self) - 1)]
+        with np.errstate(invalid="ignore"):
+            return np.where(np.abs(nearest - numbers) <= tolerance, nearest, numbers)
+
+    @cached_property
+    def spellings(self) -> Spellings:
+        atoms = self.atoms.tolist()
+        return Spellings(atoms if holds_only_strings(self.atoms) else [one for one in atoms if type(one) is str])
 
     def translation(self, other: Domain) -> Integers:
         """The code in the other domain of each atom here."""

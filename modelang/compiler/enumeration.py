@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from modelang.algebra.errors import DataError, LimitError, ModelError
 from modelang.algebra.nodes import Dummy, Indexing, Node
 from modelang.algebra.walking import conjuncts
-from modelang.compiler import joins
+from modelang.compiler import joins, matching
 from modelang.compiler.columns import runs
 from modelang.compiler.dependence import dependence
 from modelang.compiler.frame import Frame
@@ -57,6 +57,7 @@ def _enumerate(evaluator: Evaluator, indexing: Indexing, frame: Frame, ordered: 
             if not members.size:
                 return frame.emptied()
             _check_arity(clause.dummies, members.arity)
+            matching.note_fractions(evaluator, clause.dummies, members.factors)
             start = 0
             for factor in members.factors:
                 dummies = clause.dummies[start : start + factor.arity]
@@ -78,6 +79,7 @@ def _enumerate(evaluator: Evaluator, indexing: Indexing, frame: Frame, ordered: 
             if not members.counts.any():
                 return frame.emptied()
             _check_arity(clause.dummies, members.table.arity)
+            matching.note_fractions(evaluator, clause.dummies, [members.table])
             low, high = frame.span(members.counts.shape, ordered)
             counts = frame.merged(members.counts, low, high)
             check_size(counts.sum())

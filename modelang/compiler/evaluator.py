@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import math
 import operator
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import lru_cache
 from typing import Any, Protocol
@@ -21,9 +21,9 @@ from modelang.algebra.rerolling import Picked, scaled_terms
 from modelang.algebra.sharing import NOTHING_SHARED, SharedParts, shared_parts
 from modelang.algebra.source import Position
 from modelang.algebra.walking import OPERATIONS
-from modelang.compiler import arithmetic, families, linear, overflow, reductions, sets
+from modelang.compiler import arithmetic, families, linear, matching, overflow, reductions, sets
 from modelang.compiler.arithmetic import numeric
-from modelang.compiler.atoms import BIG, as_column
+from modelang.compiler.atoms import BIG, Domain, as_column
 from modelang.compiler.columns import Coded, Located, Value, as_array, is_column, key_at, plain
 from modelang.compiler.dependence import dependence
 from modelang.compiler.enumeration import enumerate_passes
@@ -44,6 +44,13 @@ class Data(Protocol):
     missing_values: bool
     """Whether SAS's rules hold: NaN is a value, which undefined arithmetic gives and which sorts lowest."""
     random: np.random.Generator
+    fractional: dict[nodes.Dummy, Domain]
+    """The indices that run through fractions, each with those of its set."""
+    is_in_declaration: bool
+    """Whether what is being evaluated is part of a declaration, and not a question from outside the model."""
+
+    def plain_sets(self, computed: bool) -> Iterator[Members]:
+        """The sets of single values that were given their members, and with `computed` those that have a formula."""
 
     def index(self, declaration: Declaration) -> Members: ...
 
@@ -179,6 +186,9 @@ class Evaluator:
 
     def _locate(self, node: Reference, values: list[Value], frame: Frame) -> Located:
         located = Located(self.data.index(node.declaration), values)
+        if located.absent is not None and not self.data.missing_values:
+            values = matching.snapped(values, located.members.factors)
+            located = Located(located.members, values)
         if located.absent is not None:
             key = key_at(values, located.absent)
             raise not_a_member(node.declaration, located.members, key, frame.describe(located.absent), node.position)
@@ -187,6 +197,8 @@ class Evaluator:
     def _position(self, node: Reference, key: tuple[Any, ...], frame: Frame) -> int:
         members = self.data.index(node.declaration)
         position = members.position_of(key)
+        if position < 0 and not self.data.missing_values:
+            position = members.position_of(tuple(matching.snapped(key, members.factors)))
         if position < 0:
             raise not_a_member(node.declaration, members, key, frame.describe(True), node.position)
         return position
@@ -356,8 +368,12 @@ class Evaluator:
 
     def _compare(self, node: nodes.Compare, frame: Frame) -> Value:
         left, right = self.data_value(node.left, frame), self.data_value(node.right, frame)
+        if self.data.fractional and (tolerance := matching.tolerance_of(self, node)) is not None:
+            left = matching.tied(left, right, *tolerance)
         if type(left) is float and type(right) is float and left == left and right == right:
             return arithmetic.COMPARISONS[node.operator](left, right)
+        if node.operator in ("==", "!="):
+            matching.check_equality(self, (node.left, node.right), left, right)
         if type(left) is Coded and type(right) is Coded and left.domain is right.domain and node.operator == "==":
             return arithmetic.COMPARISONS[node.operator](left.codes(), right.codes())
         return arithmetic.compare(node.operator, plain(left), plain(right), self.data.missing_values)

@@ -16,6 +16,7 @@ import pandas as pd
 
 from modelang.algebra.nodes import Add, Call, Compare, Dummy, Logical, Member, Negate, Node
 from modelang.algebra.walking import conjuncts, signed_terms, substitute
+from modelang.compiler import matching
 from modelang.compiler.columns import (
     Coded,
     Value,
@@ -174,17 +175,21 @@ class _Planner:
     def candidates(self, conditions: list[Node], settle: bool = True) -> Pairs | None:
         equalities = {}
         for condition in conditions:
-            if type(condition) is Compare and condition.operator == "==":
+            # An equality that allows for rounding is a narrow window.
+            if (
+                type(condition) is Compare
+                and condition.operator == "=="
+                and matching.tolerance_of(self._evaluator, condition) is None
+            ):
                 for one, other in ((condition.left, condition.right), (condition.right, condition.left)):
                     if self._side(one) is self._outer and self._side(other) is self._inner:
                         equalities[condition] = (one, other)
         value = self._evaluator.data_value
-        outer, inner, count = _group_numbers(
-            self._outer,
-            [value(one, self._outer) for one, _ in equalities.values()],
-            self._inner,
-            [value(other, self._inner) for _, other in equalities.values()],
-        )
+        lefts = [value(one, self._outer) for one, _ in equalities.values()]
+        rights = [value(other, self._inner) for _, other in equalities.values()]
+        for sides, left, right in zip(equalities.values(), lefts, rights, strict=True):
+            matching.check_equality(self._evaluator, sides, left, right)
+        outer, inner, count = _group_numbers(self._outer, lefts, self._inner, rights)
         # An equality of attributes may pair a third of all rows or very few, so see whether another way does better.
         most = _pair_count(outer, inner, count)
         for condition in conditions if most > self._outer.size + self._inner.size else ():
@@ -228,24 +233,29 @@ class _Planner:
         if table.arity != len(sides) or not table.size:
             return None
 
+        columns = matching.columns_of(members)
+
         def numbers(side: Frame, rows: Integers) -> tuple[Integers, Integers, int]:
             places = [place for place, own in enumerate(sides) if own is side]
             items = [self._evaluator.data_value(condition.items[place], side) for place in places]
+            items = matching.sought(
+                self._evaluator, [condition.items[p] for p in places], items, [columns[p] for p in places]
+            )
             return _group_numbers(Frame({}, rows.shape), [Coded(table, p, rows, 1) for p in places], side, items)
 
         if not isinstance(members, Members):
             near_rows, tuples = runs(flat(members.starts, near.shape), flat(members.counts, near.shape))
         elif near in sides:
-            matching = numbers(near, np.arange(table.size))
-            if _pair_count(*matching) > most:
+            groups = numbers(near, np.arange(table.size))
+            if _pair_count(*groups) > most:
                 return None
-            tuples, near_rows = _equal_pairs(*matching)
+            tuples, near_rows = _equal_pairs(*groups)
         else:
             return None
-        matching = numbers(far, tuples)
-        if _pair_count(*matching) > most:
+        groups = numbers(far, tuples)
+        if _pair_count(*groups) > most:
             return None
-        entries, far_rows = _equal_pairs(*matching)
+        entries, far_rows = _equal_pairs(*groups)
         pairs = (near_rows[entries], far_rows) if near is self._outer else (far_rows, near_rows[entries])
         exact = None not in sides and (isinstance(members, Members) or near not in sides)
         if exact and settle:

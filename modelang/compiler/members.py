@@ -55,6 +55,11 @@ class Table:
     def columns(self) -> list[tuple[Domain, Integers | None]]:
         return [encode(as_column([key[place] for key in self.keys])) for place in range(self.arity)]
 
+    @cached_property
+    def rows(self) -> Integers:
+        """The number of each row."""
+        return np.arange(self.size, dtype=np.int32)
+
     def codes(self, place: int) -> Integers:
         codes = self.columns[place][1]
         return np.arange(self.size, dtype=np.int32) if codes is None else codes

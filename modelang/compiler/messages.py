@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import islice
 
-from modelang.algebra.declarations import Declaration
+from modelang.algebra.declarations import Declaration, Parameter, Variable
 from modelang.algebra.errors import DataError, suggest
-from modelang.algebra.nodes import Reference
+from modelang.algebra.nodes import Known, Reference
 from modelang.algebra.source import Position
 from modelang.compiler.atoms import label, shown
 from modelang.compiler.members import Key, Members, Table, element_name, shown_key
@@ -30,6 +30,18 @@ def is_shuffle(given: Sequence[object], names: Sequence[object]) -> bool:
         and None not in names
         and len(given) == len(set(given)) == len(names)
         and set(given) == set(names)
+    )
+
+
+def misplaced_data(declaration: Declaration) -> str:
+    """A sentence, with a leading space, if the last set of a declaration is a plain list that may be meant as data."""
+    clauses = declaration.indexing.clauses
+    if not isinstance(declaration, Parameter | Variable) or not clauses or type(clauses[-1].set) is not Known:
+        return ""
+    keywords = "value=" if isinstance(declaration, Parameter) else "lb=, ub= or init="
+    return (
+        f" The last collection in the declaration of {declaration.name} was taken as a set that indexes it. "
+        f"If it is data, give it by keyword, with {keywords}."
     )
 
 
@@ -65,4 +77,5 @@ def _hint(part: Key, table: Table) -> str:
 def not_a_member(declaration: Declaration, members: Members, key: Key, where: str, at: Position | None) -> DataError:
     name = element_name(declaration.name, key)
     remedy = " Leave this case out with a condition, or add it to the set." if where else ""
+    remedy += misplaced_data(declaration) if isinstance(declaration, Parameter) else ""
     return DataError(f"{name} does not exist{where}: {why_absent(declaration, members, key)}{remedy}", at)

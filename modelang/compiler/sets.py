@@ -15,7 +15,8 @@ from modelang.algebra.declarations import Set
 from modelang.algebra.errors import DataError, ModelError
 from modelang.algebra.nodes import Clause, Dummy, Indexing, Member, Node, Not, SetOf, SetOperation
 from modelang.algebra.walking import arity_of
-from modelang.compiler.atoms import Domain, encode
+from modelang.compiler import matching
+from modelang.compiler.atoms import Domain, encode, stepped
 from modelang.compiler.columns import Coded, Located, Shape, Value, flat, is_column, key_at, runs, stable_order
 from modelang.compiler.columns import starts_of as run_starts
 from modelang.compiler.dependence import dependence
@@ -63,7 +64,9 @@ def _single(evaluator: Evaluator, node: Node, frame: Frame) -> Members:
         case nodes.Span():
             start, step, count = _span(evaluator, node, frame)
             check_size(count, "This range")
-            return Members.counting(float(start), int(count), float(step))
+            if evaluator.data.missing_values or not (start % 1 or step % 1):
+                return Members.counting(float(start), int(count), float(step))
+            return Members(Table.of_codes([(Domain(stepped(start, step, np.arange(count))), None)]))
         case nodes.Listed(listed, arity):
             return Members.of((tuple(evaluator.data_value(item, frame) for item in one) for one in listed), arity)
         case nodes.Conditional(condition, then, otherwise):
@@ -89,6 +92,11 @@ def _combine(evaluator: Evaluator, operator: str, left: Members, right: Members)
         return right if (operator == "inter") == bool(left.size) and operator != "diff" else left
     if left.arity != right.arity:
         raise ModelError(f"One of these sets holds tuples of {left.arity} and the other of {right.arity}.")
+    if not evaluator.data.missing_values:
+        right = matching.snapped_set(right, left)
+        if operator != "union":
+            for pair in zip(matching.columns_of(left), matching.columns_of(right), strict=True):
+                matching.check_spelling(evaluator, *pair)
     if operator in ("inter", "diff"):
         return _kept(left, right, operator == "inter")
     if operator == "symdiff":
@@ -184,7 +192,9 @@ def _groups(evaluator: Evaluator, node: Node, frame: Frame) -> Groups:
             check_size(count.sum(), "This range")
             counts = count.astype(np.int64)
             owners, places = runs(np.zeros(len(counts), np.int64), counts)
-            table = Table.of_codes([encode(start[owners] + step[owners] * places)])
+            start, step = start[owners], step[owners]
+            numbers = start + step * places if evaluator.data.missing_values else stepped(start, step, places)
+            table = Table.of_codes([encode(numbers)])
             return Groups(table, run_starts(counts).reshape(shape), counts.reshape(shape))
         case nodes.Listed(listed, arity):
             tables = [frame.table([evaluator.data_value(item, frame) for item in one]) for one in listed]
@@ -276,9 +286,17 @@ def _places(members: Members | Groups, values: Sequence[Value]) -> Any:
     return located.positions() if located.absent is None else np.where(located.absent, -1, located.positions())
 
 
+def _sought(evaluator: Evaluator, items: Sequence[Node], members: Members | Groups, frame: Frame) -> Sequence[Value]:
+    """The values of the items, as they are to be looked up in the set."""
+    values = [evaluator.data_value(item, frame) for item in items]
+    if evaluator.data.missing_values:
+        return values
+    return matching.sought(evaluator, items, values, matching.columns_of(members))
+
+
 def contains(evaluator: Evaluator, node: Member, frame: Frame) -> Value:
-    values = [evaluator.data_value(item, frame) for item in node.items]
-    return _places(evaluate(evaluator, node.set, frame), values) >= 0
+    members = evaluate(evaluator, node.set, frame)
+    return _places(members, _sought(evaluator, node.items, members, frame)) >= 0
 
 
 def is_subset(evaluator: Evaluator, node: nodes.Subset, frame: Frame) -> Value:
@@ -303,8 +321,8 @@ def _required_places(members: Members | Groups, node: Node, values: Sequence[Val
 
 
 def ordinal(evaluator: Evaluator, node: nodes.Ordinal, frame: Frame) -> Value:
-    values = [evaluator.data_value(item, frame) for item in node.items]
-    return _required_places(evaluate(evaluator, node.set, frame), node.set, values) + 1.0
+    members = evaluate(evaluator, node.set, frame)
+    return _required_places(members, node.set, _sought(evaluator, node.items, members, frame)) + 1.0
 
 
 def neighbour(evaluator: Evaluator, node: nodes.Neighbour, frame: Frame) -> Value:
@@ -315,7 +333,7 @@ def neighbour(evaluator: Evaluator, node: nodes.Neighbour, frame: Frame) -> Valu
             raise DataError(f"{name} is empty{frame.describe(groups.counts == 0)}, so it has no {node.which} member.")
         places = 0 if node.which == "first" else groups.counts - 1
     else:
-        values = [evaluator.data_value(item, frame) for item in node.items]
+        values = _sought(evaluator, node.items, members, frame)
         places = _required_places(members, node.set, values) + (1 if node.which == "next" else -1)
         places = places % groups.counts if node.wrap else places
         outside = np.asarray((places < 0) | (places >= groups.counts))

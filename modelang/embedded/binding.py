@@ -271,7 +271,7 @@ def _by_label(declaration: Declaration, given: Store, origin: Origin, members: M
     store = given.aligned(members)
     matched = members.size if store.known is None else int(store.known.sum())
     if matched < keys.size:
-        position = int((positions_in(members, keys) < 0).argmax())
+        position = int((positions_in(members, given.keys_for(members)) < 0).argmax())
         key = keys.key(position)
         advice = "Mend the key, or add it to the set."
         if not matched and keys.shape[0] == members.shape[0] and keys.key(0)[0] == 0:

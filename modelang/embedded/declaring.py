@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from modelang.algebra import nodes
-from modelang.algebra.declarations import Declaration, Set
+from modelang.algebra.declarations import Declaration, Parameter, Set, Variable
 from modelang.algebra.errors import DataError
 from modelang.algebra.nodes import SCALAR, Clause, Constant, Dummy, Indexing, Node, Reference
 from modelang.algebra.walking import arity_of
@@ -17,19 +17,40 @@ from modelang.compiler.messages import is_shuffle, set_names
 from modelang.embedded import binding, comprehensions
 from modelang.embedded.edits import at_calling_line
 from modelang.embedded.formulas import Condition, Formula, as_formula, is_atom
-from modelang.embedded.handles import Handle
-from modelang.embedded.sets import as_set
+from modelang.embedded.handles import DeclaredConstraint, Handle
+from modelang.embedded.sets import DeclaredSet, as_set
 from modelang.embedded.tracing import refuse
 
 if TYPE_CHECKING:
     from modelang.embedded.model import Model
 
 _INDEX_NAMES = "ijklmnopqrstuvw"
+_OWN_ATTRIBUTES = ("workspace", "pins", "session", "_handles", "_unfinished")
 
 
 def check_name(name: Any) -> None:
     if not isinstance(name, str) or not name.strip():
         refuse('A declaration starts with its name, as in m.constraint("Capacity", X <= 4).')
+
+
+def check_assignment(model: Model, name: str, value: Any) -> None:
+    """An attribute of a model may hold a declaration. Assigning anything else to its name would not reach it."""
+    if name in _OWN_ATTRIBUTES or "workspace" not in vars(model) or isinstance(_declaration_of(value), Declaration):
+        return
+    declaration = _declaration_of(vars(model).get(name)) or model.workspace.declarations.get(name)
+    if isinstance(declaration, Set | Parameter):
+        remedy = f"Write m.assign({declaration.name}=...)."
+    elif isinstance(declaration, Variable):
+        remedy = f'To hold it at a value, write m["{declaration.name}"].fix(...).'
+    elif isinstance(declaration, Declaration):
+        remedy = "Declare another in its place."
+    else:
+        return
+    refuse(f"Assigning m.{name} would not change the {declaration.noun} {declaration.name}. {remedy}")
+
+
+def _declaration_of(value: Any) -> Declaration | None:
+    return value.declaration if isinstance(value, Handle | DeclaredSet | DeclaredConstraint) else None
 
 
 def indexing(name: str, sets: tuple[Any, ...], *formulas: Any) -> Indexing:

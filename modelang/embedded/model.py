@@ -84,6 +84,7 @@ class Model:
         goal = name.lower() in ("obj", "objective") and not isinstance(value, Handle) and isinstance(value, Formula)
         if goal or (isinstance(value, Condition) and value.has_variables) or isinstance(value, GeneratorType):
             refuse(f'Assigning m.{name} declares nothing. Write m.constraint("{name}", ...), or m.minimize likewise.')
+        declaring.check_assignment(self, name, value)
         super().__setattr__(name, value)
 
     if not TYPE_CHECKING:

@@ -14,17 +14,19 @@ import pandas as pd
 
 from modelang.algebra.declarations import Declaration, Expression, Parameter, Set, Variable
 from modelang.algebra.errors import DataError, ModelangError, ModelError
-from modelang.algebra.nodes import Cases, Constant, Node, Rows
+from modelang.algebra.nodes import Cases, Constant, Dummy, Node, Rows
 from modelang.algebra.source import Position
 from modelang.algebra.walking import declarations_in
 from modelang.compiler import families
 from modelang.compiler.arithmetic import NotANumberError, is_numeric
+from modelang.compiler.atoms import Domain
 from modelang.compiler.columns import Value, as_array, flat, is_column
 from modelang.compiler.evaluator import Evaluator
 from modelang.compiler.frame import Frame, frame_over
 from modelang.compiler.limits import check_size
 from modelang.compiler.matrix import Integers
 from modelang.compiler.members import UNIT, Members, element_name
+from modelang.compiler.messages import misplaced_data
 from modelang.compiler.recursion import Recursion, is_recursive
 from modelang.workspace.cache import Cache
 from modelang.workspace.found import Found
@@ -85,9 +87,11 @@ class Data:
         self.evaluator = Evaluator(self)
         self._aligned: dict[Slot, Store] = {}
         self._owner = object()
+        self.fractional: dict[Dummy, Domain] = {}
+        self.is_in_declaration = False
 
     def __getstate__(self) -> dict[str, Any]:
-        derived = ("cache", "evaluator", "_aligned", "_owner")
+        derived = ("cache", "evaluator", "_aligned", "_owner", "fractional", "is_in_declaration")
         return {name: value for name, value in self.__dict__.items() if name not in derived}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -110,6 +114,9 @@ class Data:
     def is_decision(self, variable: Variable) -> bool:
         return True
 
+    def plain_sets(self, computed: bool) -> Iterator[Members]:
+        return iter(())
+
     def index(self, declaration: Declaration) -> Members:
         if not declaration.indexing.clauses:
             return UNIT
@@ -126,6 +133,7 @@ class Data:
     @contextmanager
     def about(self, declaration: Declaration) -> Iterator[None]:
         """Errors that have no line get the declaration's."""
+        was_in_declaration, self.is_in_declaration = self.is_in_declaration, True
         try:
             yield
         except ModelangError as error:
@@ -137,6 +145,8 @@ class Data:
         except RecursionError:
             message = f"The {declaration.noun} {declaration.name} is nested too deeply. Build it from a sum over a set."
             raise ModelError(message, declaration.position) from None
+        finally:
+            self.is_in_declaration = was_in_declaration
 
     def _stray_text(self, declaration: Declaration) -> str | None:
         """One bad cell turns a whole column into text, so find that cell among what the declaration reads."""
@@ -324,6 +334,7 @@ class Data:
             remedy = f"Add that key to the data of {declaration.name}{default}."
         else:
             remedy = f"Give it data with m.assign({declaration.name}=...) or m.read(table, {declaration.name}=...)."
+            remedy += misplaced_data(declaration)
         return DataError(f"The {declaration.noun} {name} {what}. {remedy}", at or declaration.position)
 
     # Writing

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from modelang.compiler.arithmetic import is_numeric
 from modelang.compiler.columns import Value, as_array
+from modelang.compiler.matching import snapped_set
 from modelang.compiler.matrix import Booleans, Integers
 from modelang.compiler.members import Members
 from modelang.compiler.sets import joined, positions_in
@@ -67,15 +68,20 @@ class Store:
         tables, values = [], []
         for store in filter(None, (self, self.aside)):
             held = np.ones(store.members.size, bool) if store.known is None else store.known.ravel()
-            gone = np.flatnonzero(held & (positions_in(members, store.members) < 0))
+            gone = np.flatnonzero(held & (positions_in(members, store.keys_for(members)) < 0))
             if len(gone):
                 tables.append(store.members.take(gone).table())
                 values.append(store.take(gone))
         return Store(Members(joined(tables, members.arity)), np.concatenate(values)) if tables else None
 
+    def keys_for(self, members: Members) -> Members:
+        """The keys, with fractions as the members have them, unless that would make two keys one."""
+        keys = snapped_set(self.members, members)
+        return keys if keys.size == self.members.size else self.members
+
     def _sources(self, members: Members) -> Integers:
         """For each of the members, its position here or -1."""
-        mine = self.members
+        mine = self.keys_for(members)
         if [factor.arity for factor in mine.factors] != [factor.arity for factor in members.factors]:
             if mine.size < members.size and len(members.factors) > 1:
                 # Looking a few keys up in a product is far cheaper than writing the product out.

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby, islice, repeat
 from operator import attrgetter
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from modelang.algebra.declarations import Constraint, Declaration, Objective, Parameter, Set, Variable
-from modelang.algebra.errors import ModelError, suggest
+from modelang.algebra.errors import ModelangError, ModelError, suggest
 from modelang.algebra.source import Position
 from modelang.compiler.columns import Value
 from modelang.compiler.instance import Family, Instance
@@ -25,6 +26,7 @@ from modelang.workspace.store import Store
 
 _OWN_ASPECTS = ("fixed", "dropped")
 _MEMBERSHIP = "which variables are decisions"
+_COMPUTED_SETS = "the computed sets of single values"
 
 
 @dataclass(eq=False)
@@ -74,6 +76,8 @@ class Workspace(Data):
         self.declarations[declaration.name] = declaration
         if isinstance(declaration, Variable):
             self.problem.variables[declaration] = None
+        elif isinstance(declaration, Set):
+            self.cache.note_change(Set.noun)
         else:
             self.include(declaration)
 
@@ -87,6 +91,21 @@ class Workspace(Data):
             else:
                 for declaration in run:
                     self.include(declaration)
+
+    def plain_sets(self, computed: bool) -> Iterator[Members]:
+        yield from self.cached("the given sets of single values", lambda: self._plain_sets(False))
+        # Computing a set can raise the very question that it is wanted for.
+        if computed and _COMPUTED_SETS not in self.cache.computing:
+            yield from self.cached(_COMPUTED_SETS, lambda: self._plain_sets(True))
+
+    def _plain_sets(self, computed: bool) -> list[Members]:
+        self.cache.note_read(Set.noun)
+        found = []
+        for one in self.declarations.values():
+            if isinstance(one, Set) and one.arity == 1 and not one.indexing.clauses:
+                with suppress(ModelangError):
+                    found += [self.element(one, "value", 0)] if (one.definition is not None) == computed else []
+        return found
 
     # Problems
 
