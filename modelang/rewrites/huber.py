@@ -1,7 +1,8 @@
 """Huber's loss, as a square and an absolute value.
 
 Where the loss of r is only pressed down, it is the least of `u ** 2 / 2 + k |r - u|` over a new variable u, which keeps
-a convex problem a QP. Elsewhere u is written out, as r clipped to the range from -k to k.
+a convex problem a QP. For an r that is a norm, or another term that is never negative, `max(r - u, 0)` stands for the
+absolute value, so that r is still pressed only down. Elsewhere u is written out, as r clipped to the range from -k to k.
 """
 
 from __future__ import annotations
@@ -24,12 +25,18 @@ def without_huber(instance: Instance) -> Instance:
     places = [place for place, step in enumerate(instance.tape) if step.operation == "huber"]
     if not places:
         return instance
-    pressed_up = Polarity(instance).up
-    needs_value = [pressed_up[step.columns].any() for step in instance.tape]
-    for place in reversed(places):
+    polarity = Polarity(instance)
+    steps = [instance.tape[place] for place in places]
+    needs_value = [polarity.up[step.columns].any() for step in steps]
+    is_positive = [_holds_terms(step, instance) and (polarity.ranges(step)()[0][0] >= 0).all() for step in steps]
+    for number, place in reversed(list(enumerate(places))):
         _refuse_negative_threshold(instance.tape[place])
-        instance = _clipped(instance, place) if needs_value[place] else _split(instance, place)
+        instance = _clipped(instance, place) if needs_value[number] else _split(instance, place, is_positive[number])
     return pruned(instance)
+
+
+def _holds_terms(step: Step, instance: Instance) -> bool:
+    return bool(affine.from_column(step.arguments[0].matrix, instance.variable_count).blocks)
 
 
 def _refuse_negative_threshold(step: Step) -> None:
@@ -40,36 +47,39 @@ def _refuse_negative_threshold(step: Step) -> None:
         raise term_error(step, message, output)
 
 
-def _split(instance: Instance, place: int) -> Instance:
+def _split(instance: Instance, place: int, is_positive: bool) -> Instance:
     old = instance.tape[place]
     name = "huber" if old.owner is None else f"{old.owner.name}_huber"
     inliers = affine.columns(instance.variable_count + np.arange(old.size))
     free = np.full(old.size, np.inf)
     wider = with_variables(instance, name, -free, free, np.zeros(old.size))
-    return _as_parts(wider, wider.tape[place], [], inliers)
+    return _as_parts(wider, wider.tape[place], [], inliers, is_positive)
+
+
+def _extreme(step: Step, operation: str, one: Affine, other: Affine, first: int) -> Step:
+    """The `min` or `max` of two vectors, row by row."""
+    in_pairs = np.arange(2 * step.size).reshape(2, -1).T.ravel()
+    pairs = affine.take(affine.stack([one, other]), in_pairs)
+    return replace(step, operation=operation, arguments=(pairs,), first=first, segments=2 * np.arange(step.size + 1))
 
 
 def _clipped(instance: Instance, place: int) -> Instance:
     step = instance.tape[place]
     residuals, thresholds = step.arguments
-    in_pairs = np.arange(2 * step.size).reshape(2, -1).T.ravel()
-    segments = 2 * np.arange(step.size + 1)
-
-    def extreme(operation: str, one: Affine, other: Affine, first: int) -> Step:
-        pairs = affine.take(affine.stack([one, other]), in_pairs)
-        return replace(step, operation=operation, arguments=(pairs,), first=first, segments=segments)
-
-    capped = extreme("min", residuals, thresholds, step.first)
-    clipped = extreme("max", capped.outputs, affine.times(thresholds, -1.0), capped.columns.stop)
-    return _as_parts(instance, step, [capped, clipped], clipped.outputs)
+    capped = _extreme(step, "min", residuals, thresholds, step.first)
+    clipped = _extreme(step, "max", capped.outputs, affine.times(thresholds, -1.0), capped.columns.stop)
+    return _as_parts(instance, step, [capped, clipped], clipped.outputs, is_positive=False)
 
 
-def _as_parts(instance: Instance, step: Step, earlier: list[Step], inliers: Affine) -> Instance:
+def _as_parts(instance: Instance, step: Step, earlier: list[Step], inliers: Affine, is_positive: bool) -> Instance:
     residuals, thresholds = step.arguments
     outputs = np.arange(step.size)
     first = earlier[-1].columns.stop if earlier else step.first
     squares = step.derived("square", (inliers,), first, outputs)
     excess = affine.add(residuals, affine.times(inliers, -1.0))
-    distances = step.derived("abs", (excess,), squares.columns.stop, outputs)
+    if is_positive:
+        distances = _extreme(step, "max", excess, affine.constant(np.zeros(step.size)), squares.columns.stop)
+    else:
+        distances = step.derived("abs", (excess,), squares.columns.stop, outputs)
     losses = affine.add(affine.times(squares.outputs, 0.5), affine.times(distances.outputs, thresholds.constant))
     return with_step_replaced(instance, step, [*earlier, squares, distances], losses)

@@ -56,6 +56,8 @@ class _Undo:
     original: Instance
     places: Integers
     fixed_factors: list[_FixedFactor]
+    is_floored: Booleans
+    """The columns that have become variables with a lower bound of zero."""
 
     def __call__(self, answer: AnyAnswer) -> AnyAnswer:
         cut = cut_to(self.original)(answer)
@@ -63,12 +65,19 @@ class _Undo:
             return cut
         point = Point(self.original, cut.values)
         weights = affine.padded(answer.reduced_costs, len(self.places))[self.places[: len(point.columns)]]
+        for step in self.original.tape:
+            if step.operation == "abs":
+                # At the kink, the bound of zero stands for both pieces alike, and so says nothing of the argument.
+                is_on_floor = self.is_floored[step.columns] & (self.original.sign * weights[step.columns] > 0)
+                weights[step.columns][is_on_floor] = 0.0
         for factor in self.fixed_factors:
             by_output = np.zeros(len(factor.outputs))
             by_output[factor.outputs] = answer.duals[factor.first_row :][: int(factor.outputs.sum())]
             matrix = self.original.tape[factor.step].arguments[factor.argument].matrix
             add_transposed(weights, matrix, weighted(by_output, point.slopes[factor.step][factor.argument]))
-        return replace(cut, reduced_costs=point.backward(weights)[: len(point.values)])
+        reduced_costs = point.backward(weights)[: len(point.values)]
+        # At the tip of a norm of fixed variables an infinite slope meets a zero one, and zero is a subgradient.
+        return replace(cut, reduced_costs=np.where(np.isnan(reduced_costs), 0.0, reduced_costs))
 
 
 def linearized(instance: Instance, capabilities: Capabilities = GENERAL) -> Instance:
@@ -129,7 +138,7 @@ def apply(instance: Instance, capabilities: Capabilities) -> tuple[Instance, Und
     if not lifting.lifted[instance.variable_count :].any():
         return instance, unchanged
     lifted, places = lifting.finish()
-    return lifted, _Undo(instance, places, factors)
+    return lifted, _Undo(instance, places, factors, affine.padded_marks(lifted.lower == 0, len(places))[places])
 
 
 def _is_curved(step: Step, moves: list[Booleans]) -> Booleans:

@@ -74,6 +74,30 @@ def test_a_known_optimum_to_the_last_digits(formulas, variables, default, optimu
     assert duals is None or result.duals == approx(duals, rel=1e-7, abs=1e-9)
 
 
+@pytest.mark.parametrize("solver", [None, "ipopt"])
+@pytest.mark.parametrize(
+    "objective",
+    [
+        "min 3 * norm([x - 1.37 * y + 0.3, 0.7 * x + y - 1.1], 3) + 0.3 * x - 0.2 * y",
+        "min 5 * huber(norm([x - 1.37 * y + 0.3]), 1) + abs(y - 0.3)**1.5 + 3 * x + y**2",
+    ],
+)
+def test_free_variables_have_no_reduced_costs_at_a_kink(objective, solver):
+    result = model(objective).solve(solver=solver).result
+    assert result.status == "optimal" or solver == "ipopt"
+    assert result.reduced_costs is None or result.reduced_costs == approx([0, 0], abs=1e-6)
+
+
+@pytest.mark.parametrize("p", [1.5, 2, 3])
+def test_a_fixed_variable_in_a_norm_keeps_it_convex_and_has_its_slope(p):
+    def solved(level):
+        return model(f"min norm([x - 1, y - 3], {p}) + abs(x) / 2", x={}, y=(level, level)).solve().result
+
+    slope = (solved(2 + 1e-5).objective - solved(2 - 1e-5).objective) / 2e-5
+    assert (solved(2).status, solved(2).reduced_costs[1]) == ("optimal", approx(slope, rel=1e-5))
+    assert np.isfinite(solved(3).reduced_costs).all()
+
+
 def test_the_dual_of_a_row_at_a_tip_is_the_objective_s_slope():
     def optimum(level):
         return model("min 5 * norm([x - y, x + y - 4]) + x**2 + y", f"x >= {level}").solve().result

@@ -171,7 +171,11 @@ def _p_norm(squares: Squares, step: Step, outputs: Affine) -> None:
     sums, exponent = step.arguments
     rows, columns, weights = affine.entries(sums.matrix)
     powers = Products(form.instance, frozenset({"power"}))
-    if not np.isin(columns, powers.columns).all() or (weights < 0).any() or (sums.constant < 0).any():
+    is_power = np.isin(columns, powers.columns)
+    others = affine.Entries(rows[~is_power], columns[~is_power], weights[~is_power])
+    constants, has_root = squares.roots_of_constants(others, sums.constant, exponent.constant)
+    rows, columns, weights = rows[is_power], columns[is_power], weights[is_power]
+    if not has_root.all() or (weights < 0).any():
         raise form.refusal()
     inner = np.searchsorted(powers.columns, columns)
     bases = Affine(Matrix.of(powers.left[inner]), powers.left_constant[inner])
@@ -180,10 +184,8 @@ def _p_norm(squares: Squares, step: Step, outputs: Affine) -> None:
     is_absolute = (form.span(bases)[0] >= 0) | (inner_exponents % 2 == 0)
     if powers.right[inner].nnz or not (is_reciprocal & is_absolute).all():
         raise form.refusal()
-    constants = np.flatnonzero(sums.constant)
-    rows = np.append(rows, constants)
-    bases = affine.stack([squares.outward(bases), ones(len(constants))])
-    bases = affine.times(bases, np.append(weights, sums.constant[constants]) ** exponent.constant[rows])
+    bases = affine.stack([affine.times(squares.outward(bases), weights ** exponent.constant[rows]), constants.entries])
+    rows = np.append(rows, constants.owners)
     shares = form.variables(len(rows))
     form.power(shares, affine.take(outputs, rows), bases, exponent.constant[rows])
     form.require(difference(affine.segment_sums(shares, rows, step.size), outputs), upper=0.0)

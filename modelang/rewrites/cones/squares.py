@@ -129,16 +129,38 @@ class Squares:
         linear = affine.segment_sums(affine.times(linear, mixed.weights), mixed.rows, height)
         return tails + self._factored(bare_left, bare_right, mixed.weights, mixed.rows), linear
 
+    def roots_of_constants(self, entries: affine.Entries, constant: Floats, powers: Floats) -> tuple[Vectors, Booleans]:
+        """A power of each row of a vector that is positive and holds only fixed variables, and marks on those rows.
+
+        A row that is zero is marked too. The power is given as its tangent, so the fixed variables keep their slopes.
+        """
+        instance = self.form.instance
+        rows, columns, weights = entries
+        height = len(constant)
+        is_fixed = affine.padded_marks(instance.lower == instance.upper, instance.width)[columns]
+        has_root = np.bincount(rows, ~is_fixed, height) == 0
+        rows, columns, weights = rows[is_fixed], columns[is_fixed], weights[is_fixed]
+        held = np.bincount(rows, weights * instance.lower[columns], height)
+        values = constant + held
+        has_root &= values >= 0
+        owners = np.flatnonzero(has_root & (values > 0))
+        roots = values[owners] ** powers[owners]
+        if not len(rows):
+            return Vectors(affine.constant(roots), owners), has_root
+        moves = Affine(affine.segment_sums(affine.times(affine.columns(columns), weights), rows, height).matrix, -held)
+        tangents = affine.times(affine.take(moves, owners), powers[owners] * roots / values[owners])
+        return Vectors(affine.add(tangents, affine.constant(roots)), owners), has_root
+
     def norms(self, vector: Affine) -> Vectors:
         """For a vector that is pressed down: the vectors of which its rows are the squared norms."""
         height = len(vector)
         terms = self.terms(vector.matrix)
         others = self.others(vector.matrix)
-        is_plain = self._is_plain(terms, height) & (vector.constant >= 0)
-        is_plain[others.row] = False
-        constants = np.flatnonzero(is_plain & (vector.constant > 0))
+        roots, has_root = self.roots_of_constants(others, vector.constant, np.full(height, 0.5))
+        is_plain = self._is_plain(terms, height) & has_root
+        constants = is_plain[roots.owners]
         tails = self._roots_of_squares(terms.where(is_plain[terms.rows]))
-        tails += Vectors(affine.constant(np.sqrt(vector.constant[constants])), constants)
+        tails += Vectors(affine.where(roots.entries, constants), roots.owners[constants])
         if is_plain.all():
             return tails
         # The rest of a row counts as one more product, with a factor of one.
