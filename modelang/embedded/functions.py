@@ -15,6 +15,8 @@ from modelang.embedded.formulas import Condition, Formula, Term, as_formula, cal
 from modelang.embedded.handles import Handle
 from modelang.embedded.tracing import is_tracing, refuse
 
+_LARGEST_NORM_POWER = 100
+
 
 def _term(item: Any) -> Formula:
     formula = as_formula(item)
@@ -72,6 +74,8 @@ def norm(terms: Iterable[Any], p: float = 2) -> Formula:
     """The p-norm of a comprehension, a list, or all the elements of an indexed variable. `p` may be `math.inf`."""
     if not isinstance(p, numbers.Real) or isinstance(p, bool) or not p >= 1:
         refuse("ml.norm takes its terms together and then a number p of 1 or more, as in ml.norm([X, Y], p=2).")
+    if _LARGEST_NORM_POWER < p < math.inf:
+        refuse(f"Powers above {_LARGEST_NORM_POWER} leave the range of floats. For the largest term, use p=math.inf.")
     if p == 2:
         return call("sqrt", _aggregate("sum", terms, lambda term: _term(term) ** 2, "ml.norm"))
     if p in (1, math.inf):

@@ -89,6 +89,7 @@ class Scaling:
             values=None if claim.values is None else claim.values * self.columns + centre,
             duals=None if claim.duals is None else claim.duals * (self.rows / self.objective),
             dual_ray=None if claim.dual_ray is None else claim.dual_ray * self.rows,
+            ray=None if claim.ray is None else claim.ray * self.columns,
             cone_duals=None if claim.cone_duals is None else claim.cone_duals / self.objective,
             bound=None if claim.bound is None else self.users_value(claim.bound),
             resolution=claim.resolution / self.objective,

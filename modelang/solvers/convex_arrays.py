@@ -61,6 +61,12 @@ class ConvexArrays:
         )
         self.cone_constant = self.program.constant + shift[height:]
 
+    def ray(self, direction: Floats) -> Floats:
+        """Over all the variables."""
+        ray = np.zeros(len(self._held))
+        ray[self._is_free] = direction
+        return ray
+
     def claim(self, termination: Termination, values: Floats, duals: Floats, iterations: int) -> Claim:
         """`duals` go with the rows of `matrix`, and are positive at a lower limit."""
         instance = self.instance

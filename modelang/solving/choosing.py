@@ -117,7 +117,7 @@ def _fitted(solver: Solver, written: Instance, lifted: Form) -> Form:
 def _refuse_integers(solver: Solver, instance: Instance) -> None:
     if instance.integer.any() and not solver.capabilities.integers:
         raise SolverError(
-            f"{solver.title} cannot keep variables whole, and this model needs integer or binary ones. "
+            f"{solver.title} cannot keep variables whole, and this model or its logic needs integer ones. "
             "Leave solver= out, or pass relax=True to let them be fractional."
         )
 

@@ -11,6 +11,8 @@ from modelang.calculus.cones import cone_steps
 from modelang.calculus.conic_program import conic_program
 from modelang.calculus.point import snapped
 from modelang.compiler.instance import Instance
+from modelang.compiler.matrix import Floats
+from modelang.compiler.reshaping import without_objective
 from modelang.rewrites.order import Form
 from modelang.rewrites.scaling import UNSCALED, Scaling, balanced, is_well_scaled
 from modelang.solvers.contract import Care
@@ -19,8 +21,8 @@ from modelang.solving import evidence
 from modelang.solving.polish import Polish
 from modelang.solving.runner import Runner
 from modelang.verdict.answers import Claim, Result, Termination
-from modelang.verdict.certificates import has_positive_least_violation
-from modelang.verdict.judging import INFEASIBLE, best_of, carried_from_cones, judge_conic
+from modelang.verdict.certificates import falls_without_end, has_positive_least_violation
+from modelang.verdict.judging import INFEASIBLE, UNBOUNDED, best_of, carried_from_cones, judge_conic
 
 _ALWAYS_POLISHED = 2000
 _FEW_ENTRIES = 50_000
@@ -35,8 +37,11 @@ def solve_convex(runner: Runner, written: Instance, form: Form) -> Result:
     for number, (claim, verdicts) in enumerate(_runs(runner, written, form)):
         results += verdicts
         has_point = any(result.values is not None for result in results)
-        is_doubtful = not (claim.termination.is_final or claim.termination is Termination.converged)
-        if number == 0 and is_doubtful and not has_point and _is_infeasible(runner, form.instance):
+        if number > 0 or has_point or claim.termination.is_final or claim.termination is Termination.converged:
+            continue
+        if claim.ray is not None and _is_unbounded(runner, written, form, claim.ray):
+            return UNBOUNDED
+        if _is_infeasible(runner, form.instance):
             return INFEASIBLE
     return best_of(written, results)
 
@@ -96,6 +101,15 @@ def _candidates(runner: Runner, instance: Instance, claim: Claim) -> Iterator[Cl
             yield from filter(None, [wait_for(polish.polished, runner.clock)])
         except OverdueError:
             yield replace(claim, termination=Termination.time_limit)
+
+
+def _is_unbounded(runner: Runner, written: Instance, form: Form, ray: Floats) -> bool:
+    """Whether there is a feasible point from which the objective is seen to fall without end along the ray."""
+    values = runner.helper(runner.solver).run(without_objective(form.instance)).values
+    if values is None:
+        return False
+    count = written.variable_count
+    return falls_without_end(snapped(written, values[:count]), ray[:count])
 
 
 def _is_infeasible(runner: Runner, instance: Instance) -> bool:

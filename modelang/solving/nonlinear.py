@@ -41,20 +41,18 @@ _RETRIES = 6
 _ESCAPES = 5
 _FAR = 1e5
 """An answer so many times beyond the data may be on its way to infinity."""
-_SLOW = 1e-6
-"""On a ray, a variable that has moved by less than this share of the fastest is taken to stand still."""
 
 
 def solve_nonlinear(runner: Runner, instance: Instance) -> Result:
     """With a local solver."""
-    return unless_fading(runner, instance, _Search(runner, instance).solve())
+    return unless_fading(runner, instance, _Search(runner, instance, is_convex(instance)).solve())
 
 
 class _Search:
-    def __init__(self, runner: Runner, instance: Instance) -> None:
+    def __init__(self, runner: Runner, instance: Instance, convex: bool) -> None:
         self.runner = runner
         self.instance = instance
-        self.convex = is_convex(instance)
+        self.convex = convex
         self.descend = Descent(runner, instance, self.convex)
         self.is_large = instance.width + instance.row_count > _LARGE
         self.starts = Starts(runner, instance, 1.0 if self.is_large else self.descend.units)
@@ -94,7 +92,8 @@ class _Search:
         if values is not None and (first.loss < start.loss or not self._is_far(values)):
             start = Point(self.instance, values)
         lifted, undo = ratios.with_norms_as_ratios(start, norms)
-        result = Descent(self.runner, lifted, self.convex)(Point(lifted, lifted.start)).result
+        search = _Search(self.runner, lifted, self.convex)
+        result = search._escaped(search.descend(Point(lifted, lifted.start))).result
         return carried_over(self.instance, undo(result), self.runner.settings.goal)
 
     def _beginnings(self, start: Point) -> list[Floats]:
@@ -218,14 +217,7 @@ class _Search:
         ends = [own for outcome in outcomes if (own := outcome.claim.values) is not None and self._is_far(own)]
         if not ends or (origin := self._feasible_point(outcomes)) is None:
             return False
-        for values in ends:
-            moves = values - origin.values
-            fastest = np.abs(moves).max()
-            if np.isfinite(fastest) and falls_without_end(
-                origin, np.where(np.abs(moves) > _SLOW * fastest, moves, 0.0)
-            ):
-                return True
-        return False
+        return any(np.isfinite(values).all() and falls_without_end(origin, values - origin.values) for values in ends)
 
     # The outcome
 

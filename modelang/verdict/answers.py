@@ -87,6 +87,8 @@ class Claim(Answer):
     _: KW_ONLY
     dual_ray: Floats | None = None
     """Multipliers that are meant to prove the rows infeasible. A positive one goes with a lower limit."""
+    ray: Floats | None = None
+    """A direction along which the objective is meant to improve without end."""
     cone_duals: Floats | None = None
     """For the rows of the cones' arguments, step after step: vectors that are meant to lie in the dual cones."""
     integrality: float = 0.0

@@ -16,6 +16,8 @@ from modelang.verdict.tolerances import CERTIFICATE, FEASIBILITY, LOOSE, NOISY_M
 
 _DECADES = 100
 """How far a curved objective is followed along a ray: to 1e100 times its first step."""
+_SLOW = 1e-6
+"""On such a ray, a variable that moves by less than this share of the fastest is taken to stand still."""
 _STEADY = 0.99
 """A gain that is at least this share of the last decade's is not dying away."""
 
@@ -96,7 +98,8 @@ def falls_without_end(origin: Point, direction: Floats) -> bool:
     the gains must never die away, as those of `exp(-x)` do.
     """
     instance = origin.instance
-    direction = np.clip(direction, cone(instance.lower), cone(instance.upper))
+    is_moving = np.abs(direction) > _SLOW * np.abs(direction).max(initial=0.0)
+    direction = np.clip(np.where(is_moving, direction, 0.0), cone(instance.lower), cone(instance.upper))
     outputs = (np.arange(instance.width) >= instance.variable_count).astype(float)
     is_curved = affine.product(instance.matrix, outputs, absolute=True) > 0
     lower = np.where(is_curved, -np.inf, cone(instance.row_lower))

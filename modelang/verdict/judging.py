@@ -156,13 +156,17 @@ def carried_over(written: Instance, result: Result, goal: Goal) -> Result:
 def carried_from_cones(written: Instance, result: Result) -> Result:
     """The same from a convex program. Its point may lie a little outside the cones, which flatters its objective."""
     carried = carried_over(written, result, Goal())
-    if carried.values is None or carried.bound is None:
+    if carried.values is None or result.bound is None:
         return carried
     gap = Gap(Point(written, carried.values))
-    shortfall = gap.shortfall(carried.bound)
-    if shortfall <= LOOSE.gap * gap.size or shortfall <= LOOSE.gap * NEAR_ZERO * gap.scale + gap.rounding():
+    distance = abs(gap.shortfall(result.bound))
+    if distance <= LOOSE.gap * gap.size or distance <= LOOSE.gap * NEAR_ZERO * gap.scale + gap.rounding():
         return carried
-    return replace(carried, status=Status.feasible, termination=Termination.open_gap, duals=None, reduced_costs=None)
+    failed = replace(carried, status=Status.feasible, termination=Termination.open_gap, duals=None, reduced_costs=None)
+    if gap.shortfall(result.bound) > 0:
+        return failed
+    detail = "as written the objective passes its own bound, as it does if a high power underflows. Use other units"
+    return replace(failed, termination=Termination.unconfirmed, detail=detail, bound=None, gap=None)
 
 
 def with_cutoff(instance: Instance, result: Result, goal: Goal) -> Result:

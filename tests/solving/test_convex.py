@@ -117,6 +117,24 @@ def test_ipopt_reaches_a_tip_too(extra, solver, status):
     assert (result.status, result.solver, result.values) == (status, "ipopt", approx([0, 1], abs=1e-8))
 
 
+def test_an_inflection_beside_a_tip_is_left():
+    assert model("min x**3 + norm([y, z])", x=(-2, 2), y={}, z={}).solve().objective == approx(-8)
+
+
+@pytest.mark.parametrize(
+    ("term", "message"),
+    [
+        ("norm([x, y], 1000)", "use p=math.inf"),
+        ("norm([x, y], 0.5)", "a number p of 1 or more"),
+        ("huber(x, -1)", "cannot be negative"),
+        ("huber(x, y)", "cannot hold variables"),
+    ],
+)
+def test_a_norm_or_loss_that_has_no_meaning(term, message):
+    with pytest.raises(ml.ModelError, match=message):
+        model(f"min {term}").solve()
+
+
 @pytest.mark.parametrize("solver", [None, "clarabel"])
 @pytest.mark.parametrize(
     ("formulas", "status"),
@@ -126,11 +144,13 @@ def test_ipopt_reaches_a_tip_too(extra, solver, status):
         (["min x**2 + y**2", "x + y <= 1", "x + y >= 2"], "infeasible"),
         (["min x**2 - y", "x + y >= 0"], "unbounded"),
         (["min norm([x, 1]) - 2 * x + y**2"], "unbounded"),
+        (["min norm([x, y]) - 1.0001 * x"], "unbounded"),
+        (["min norm([x, y], 50)", "x + y >= 2e-8"], "feasible"),
         (["min 1 / x + y**2", "x >= 1"], "feasible"),
         (["min exp(-x) + norm([y, 1])"], "feasible"),
     ],
 )
-def test_a_model_with_no_optimum(formulas, status, solver):
+def test_a_model_with_no_optimum_that_floats_can_show(formulas, status, solver):
     assert model(*formulas).solve(solver=solver).status == status
 
 
@@ -173,11 +193,11 @@ def test_options_with_no_solver_s_name_are_still_ipopt_s():
 def test_a_norm_and_a_ball_as_cones():
     before = model("min sqrt(x**2 + (2 * y - 1)**2) + x**2", "(x - 1)**2 + y**2 <= 9").instance()
     after, _ = cones.apply(before, CLARABEL)
-    assert objective_text(after).endswith("epigraph[1] + x**2")
+    assert objective_text(after).endswith("Goal_sqrt[1] + x**2")
     assert rows_text(after, range(after.row_count)) == [
-        "epigraph[2] <= 3",
-        "second_order(epigraph[2], x - 1, y)",
-        "second_order(epigraph[1], 2*y - 1, x)",
+        "Rule1_square[1] <= 3",
+        "second_order(Rule1_square[1], x - 1, y)",
+        "second_order(Goal_sqrt[1], 2*y - 1, x)",
     ]
 
 

@@ -7,15 +7,16 @@ from functools import cached_property
 
 import numpy as np
 
-from modelang.algebra.declarations import Declaration
+from modelang.algebra.declarations import Declaration, Variable
 from modelang.algebra.errors import SolverError
 from modelang.calculus import intervals
 from modelang.calculus.cones import CONES
 from modelang.calculus.operations import Interval, term_name
 from modelang.calculus.point import Point, finite
 from modelang.compiler import affine
-from modelang.compiler.instance import Instance
+from modelang.compiler.instance import Family, Instance
 from modelang.compiler.matrix import Affine, Booleans, Floats, Integers, Matrix
+from modelang.compiler.members import Members
 from modelang.compiler.reshaping import with_rows, with_variables
 from modelang.compiler.tape import Step
 from modelang.rewrites.protocol import AnyAnswer, Undo, cut_to
@@ -76,6 +77,8 @@ class ConicForm:
         """An output of the term that is being lifted, which errors name."""
         self._width = instance.width
         self._is_variable = [np.zeros(0, bool)]
+        self._served: list[tuple[int, int]] = []
+        """For each run of new variables: an output of the term that they serve, and their number."""
         self._steps: list[Step] = []
         self._rows: list[tuple[Affine, float, float]] = []
 
@@ -107,6 +110,7 @@ class ConicForm:
 
     def variables(self, count: int) -> Affine:
         """New ones, with no bounds."""
+        self._served.append((self.blamed, count))
         return affine.columns(self._columns(count, are_variables=True) + np.arange(count))
 
     def step(self, operation: str, arguments: tuple[Affine, ...], segments: Integers | None = None) -> Step:
@@ -161,6 +165,20 @@ class ConicForm:
             repeated = affine.constant(np.repeat(exponents, 3))
             self._cone("power_cone", 3 * np.arange(len(x) + 1), _interleaved(x, y, z), repeated)
 
+    def _families(self, is_variable: Booleans) -> tuple[Family, ...]:
+        """What is added is named after the declaration and the term that it serves, such as `Cost_sqrt`."""
+        instance = self.instance
+        families = list(instance.variables)
+        first = instance.variable_count
+        lifted = [(step.first, int(is_variable[step.columns].sum())) for step in instance.tape]
+        for column, size in lifted + self._served if families else ():
+            step = instance.step_at(column)
+            owner = step.declaration(column - step.first)
+            name = step.operation if owner is None else f"{owner.name}_{step.operation}"
+            families += [Family(Variable(name), Members.counting(1, size), first)] if size else []
+            first += size
+        return tuple(families)
+
     def finish(self) -> tuple[Instance, Undo]:
         instance = self.instance
         count = instance.variable_count
@@ -191,7 +209,7 @@ class ConicForm:
             limits[self.rooted_rows[np.isfinite(limits[self.rooted_rows])]] = 0.0
             limits -= self.rows.constant
         result = replace(result, objective=moved(self.objective), matrix=self.rows.matrix, tape=tuple(tape))
-        result = replace(result, row_lower=row_lower, row_upper=row_upper)
+        result = replace(result, row_lower=row_lower, row_upper=row_upper, variables=self._families(is_variable))
         if self._rows:
             vectors, lower, upper = zip(*self._rows, strict=True)
             sizes = list(map(len, vectors))

@@ -140,7 +140,7 @@ class Squares:
         is_fixed = affine.padded_marks(instance.lower == instance.upper, instance.width)[columns]
         has_root = np.bincount(rows, ~is_fixed, height) == 0
         rows, columns, weights = rows[is_fixed], columns[is_fixed], weights[is_fixed]
-        held = np.bincount(rows, weights * instance.lower[columns], height)
+        held = np.bincount(rows, weights * instance.lower[columns], height).astype(float)
         values = constant + held
         has_root &= values >= 0
         owners = np.flatnonzero(has_root & (values > 0))

@@ -128,7 +128,8 @@ class Clarabel:
             return Claim(Termination.time_limit, method=METHOD)
         termination = _termination(solution, watch, request)
         if termination in (Termination.infeasible, Termination.unbounded):
-            return Claim(termination, iterations=solution.iterations, method=METHOD)
+            ray = arrays.ray(np.array(solution.x)) if termination is Termination.unbounded else None
+            return Claim(termination, ray=ray, iterations=solution.iterations, method=METHOD)
         duals = np.bincount(rows, -signs * np.array(solution.z), height + count)[:height].astype(float)
         return arrays.claim(termination, np.array(solution.x), duals, solution.iterations)
 
