@@ -55,6 +55,7 @@ nav:
       - gallery.md
   - Manual:
       - language.md
+      - data.md
       - tables.md
       - solving.md
       - solvers.md

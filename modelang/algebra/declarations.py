@@ -6,8 +6,8 @@ Nothing changes one once it is in a workspace.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
 
 from modelang.algebra.nodes import SCALAR, Constant, Indexing, Node
 from modelang.algebra.source import Position
@@ -26,6 +26,12 @@ class Declaration:
         return f"<{self.noun} {self.name}>"
 
 
+def _restore(declaration: Declaration, state: tuple[None, dict[str, Any]]) -> None:
+    """Unpickle. A field that is newer than the pickle takes its default."""
+    for field in fields(declaration):
+        setattr(declaration, field.name, state[1].get(field.name, field.default))
+
+
 @dataclass(slots=True, eq=False, repr=False)
 class Set(Declaration):
     """A set or, with an indexing, a family of sets."""
@@ -36,6 +42,9 @@ class Set(Declaration):
     """A standing formula, which follows its inputs and cannot be assigned over."""
     initial: Node | None = None
     """Evaluated when an element without data is first needed, and kept from then on."""
+    within: Node | None = None
+    """A set that must hold all its members."""
+    __setstate__ = _restore
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -47,6 +56,20 @@ class Parameter(Declaration):
     initial: Node | None = None
     default: Node | None = None
     """A standing formula for the elements that have no data."""
+    lower: Node | None = None
+    upper: Node | None = None
+    integer: bool = False
+    within: Node | None = None
+    """A set that must hold all its values. This and the three fields before it are rules for its data."""
+    __setstate__ = _restore
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Check(Declaration):
+    """A condition that the data must meet."""
+
+    noun = "check"
+    body: Node = _ZERO
 
 
 @dataclass(slots=True, eq=False, repr=False)

@@ -19,7 +19,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from modelang.algebra import nodes
-from modelang.algebra.declarations import Constraint, Declaration, Expression, Objective, Parameter, Set, Variable
+from modelang.algebra.declarations import (
+    Check,
+    Constraint,
+    Declaration,
+    Expression,
+    Objective,
+    Parameter,
+    Set,
+    Variable,
+)
 from modelang.algebra.errors import DataError, ModelError
 from modelang.algebra.functions import FUNCTIONS
 from modelang.algebra.nodes import Compare, Conditional, Constant, Dummy, Node, Reference
@@ -351,7 +360,7 @@ def _is_infinite(node: Node) -> bool:
 def _is_data(declaration: Declaration) -> bool:
     if type(declaration) is Expression:
         return not has_variables(declaration.body)
-    return isinstance(declaration, Set | Parameter)
+    return isinstance(declaration, Set | Parameter | Check)
 
 
 def _reachable(roots: Sequence[Node]) -> Iterator[Node]:

@@ -7,8 +7,9 @@ from itertools import islice
 
 from modelang.algebra.declarations import Declaration, Parameter, Variable
 from modelang.algebra.errors import DataError, suggest
-from modelang.algebra.nodes import Known, Reference
+from modelang.algebra.nodes import Known, Node, Reference, SetOperation
 from modelang.algebra.source import Position
+from modelang.algebra.walking import arity_of
 from modelang.compiler.atoms import label, shown
 from modelang.compiler.members import Key, Members, Table, element_name, shown_key
 
@@ -47,14 +48,30 @@ def misplaced_data(declaration: Declaration) -> str:
 
 def why_absent(declaration: Declaration, members: Members, key: Key) -> str:
     """Which part of a key is not in which set, and what may have been meant."""
-    names, start = set_names(declaration), 0
     filtered = any(clause.condition is not None for clause in declaration.indexing.clauses)
+    names = [None] * len(key) if filtered else set_names(declaration)
+    return _why_not_in(members, key, names, f"the index set of {declaration.name}")
+
+
+def why_outside(within: Node, members: Members, key: Key) -> str:
+    """The same, for the set expression of a rule."""
+    return _why_not_in(members, key, _factor_names(within), "the set that is allowed")
+
+
+def _factor_names(node: Node) -> list[str | None]:
+    if type(node) is SetOperation and node.operator == "cross":
+        return _factor_names(node.left) + _factor_names(node.right)
+    return [node.declaration.name if type(node) is Reference and not node.subscripts else None] * arity_of(node)
+
+
+def _why_not_in(members: Members, key: Key, names: Sequence[str | None], unnamed: str) -> str:
+    start = 0
     for factor in members.factors:
         part, own = key[start : start + factor.arity], set(names[start : start + factor.arity])
         start += factor.arity
         if factor.row_of(part) < 0:
-            name = own.pop() if len(own) == 1 and not filtered else None
-            return f"{shown_key(part)} is not in {name or f'the index set of {declaration.name}'}{_hint(part, factor)}"
+            name = own.pop() if len(own) == 1 else None
+            return f"{shown_key(part)} is not in {name or unnamed}{_hint(part, factor)}"
     return "it is not in the index set."
 
 

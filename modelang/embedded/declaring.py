@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from modelang.algebra import nodes
@@ -15,6 +16,7 @@ from modelang.algebra.nodes import SCALAR, Clause, Constant, Dummy, Indexing, No
 from modelang.algebra.walking import arity_of
 from modelang.compiler.messages import is_shuffle, set_names
 from modelang.embedded import binding, comprehensions
+from modelang.embedded.checks import DeclaredCheck
 from modelang.embedded.edits import at_calling_line
 from modelang.embedded.formulas import Condition, Formula, as_formula, is_atom
 from modelang.embedded.handles import DeclaredConstraint, Handle
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from modelang.embedded.model import Model
 
 _INDEX_NAMES = "ijklmnopqrstuvw"
+_FIELDS = {"lb": "lower", "ub": "upper", "value": "initial"}
 _OWN_ATTRIBUTES = ("workspace", "pins", "session", "_handles", "_unfinished")
 
 
@@ -50,7 +53,7 @@ def check_assignment(model: Model, name: str, value: Any) -> None:
 
 
 def _declaration_of(value: Any) -> Declaration | None:
-    return value.declaration if isinstance(value, Handle | DeclaredSet | DeclaredConstraint) else None
+    return value.declaration if isinstance(value, Handle | DeclaredSet | DeclaredConstraint | DeclaredCheck) else None
 
 
 def indexing(name: str, sets: tuple[Any, ...], *formulas: Any) -> Indexing:
@@ -84,22 +87,63 @@ def define_set(model: Model, declaration: Set, members: Any) -> Any:
     name, arity = declaration.name, declaration.arity
     if type(arity) is not int or arity < 1:
         refuse(f"The arity of {name} is the number of parts in a member, 1 or more. For a family of sets, use over=.")
+    if arity == 1 and declaration.within is not None:
+        # A set that has no members yet takes the arity of its rule.
+        declaration.arity = arity_of(declaration.within)
+    unless_given = declaration.arity
     if callable(members) and not isinstance(members, Iterable):
         keys = declaration.indexing.keys
         declaration.definition = comprehensions.function_body(members, keys, model, lambda one: as_set(one).node)
     elif members is not None and not declaration.indexing.clauses:
         node = as_set(members, name).node
         members, declaration.definition = (node.members, None) if type(node) is nodes.Known else (None, node)
-        declaration.arity = members.arity if members else arity
+        declaration.arity = members.arity if members else unless_given
     elif isinstance(members, Mapping | pd.Series):
         members = binding.member_lists(members, name)
         example = next((own for _, own in members.items() if own), None)
-        declaration.arity = binding.members_of(example, name).arity if example else arity
+        declaration.arity = binding.members_of(example, name).arity if example else unless_given
     if declaration.definition is not None:
         members, declaration.arity = None, arity_of(declaration.definition)
     if arity not in (1, declaration.arity):
         raise DataError(f"{name} has arity={arity}, but its members have {declaration.arity} part(s).")
     return members
+
+
+def within(model: Model, declaration: Set | Parameter, allowed: Any) -> Node | None:
+    """The set of a rule, which may differ from one element to the next."""
+    if allowed is None:
+        return None
+    keys = declaration.indexing.keys
+    if isinstance(allowed, DeclaredSet) and len(allowed.declaration.indexing.keys) == len(keys) > 0:
+        return _element_like(declaration, allowed.declaration)
+    if callable(allowed) and not isinstance(allowed, Iterable):
+        return comprehensions.function_body(allowed, keys, model, lambda one: as_set(one).node)
+    return as_set(allowed, f"within= of {declaration.name}").node
+
+
+def check_within(declaration: Set | Parameter) -> None:
+    own = declaration.arity if isinstance(declaration, Set) else 1
+    if declaration.within is not None and (arity := arity_of(declaration.within)) != own:
+        what = f"members have {own} part(s)" if isinstance(declaration, Set) else "values are single"
+        refuse(
+            f"The set given as within= of {declaration.name} holds tuples of {arity}, but its {what}. "
+            "For pairs, write a product, as in within=NODES * NODES. The keys of a parameter need no rule."
+        )
+
+
+def bounds(model: Model, declaration: Parameter | Variable, **aspects: Any) -> dict[str, Any]:
+    """Settles the aspects (`lb`, `ub`, `value`) that are formulas, and gives back those that are data."""
+    data = {}
+    for aspect, given in aspects.items():
+        if given is None:
+            continue
+        if is_atom(given) or is_formula(given):
+            setattr(declaration, _FIELDS[aspect], data_formula(model, declaration, given, aspect))
+        else:
+            data[aspect] = given
+            if aspect != "value":
+                model.workspace.without_default.add((declaration, aspect))
+    return data
 
 
 def is_formula(value: Any) -> bool:
@@ -114,19 +158,34 @@ def data_formula(model: Model, declaration: Declaration, given: Any, role: str) 
             return Constant(float("inf") if role == "ub" else -float("inf"))
         formula = as_formula(value)
         if formula.has_variables:
-            remedy = "Write it as a constraint" if role in ("lb", "ub") else "Use m.expression for that"
+            is_bound = role in ("lb", "ub") and isinstance(declaration, Variable)
+            remedy = "Write it as a constraint" if is_bound else "Use m.expression for that"
             refuse(f"The {role} of {declaration.name} is data, and cannot hold a variable. {remedy}.")
         return formula.node
 
     keys = declaration.indexing.keys
     if isinstance(given, Handle) and len(given.declaration.indexing.keys) == len(keys) and not given.has_variables:
-        own, theirs = set_names(declaration), set_names(given.declaration)
-        if is_shuffle(theirs, own):
-            keys = tuple(keys[own.index(name)] for name in theirs)
-        return Reference(given.declaration, keys, None, declaration.position)
+        return _element_like(declaration, given.declaration)
     if isinstance(given, Formula) or not callable(given):
         return data(given)
     return comprehensions.function_body(given, keys, model, data)
+
+
+def _element_like(declaration: Declaration, other: Declaration) -> Reference:
+    """The other's element at the declaration's own indices, which are lined up by the names of their sets."""
+    keys, own, theirs = declaration.indexing.keys, set_names(declaration), set_names(other)
+    if is_shuffle(theirs, own):
+        keys = tuple(keys[own.index(name)] for name in theirs)
+    return Reference(other, keys, None, declaration.position)
+
+
+def as_condition(value: Any) -> Formula:
+    formula = as_formula(value)
+    if formula.has_variables:
+        refuse("A check is a condition on data, and cannot hold a variable. Give this to m.constraint.")
+    if type(formula) is not Condition and not isinstance(value, bool | np.bool_):
+        refuse('A check takes conditions, and this is a value. Compare it, as in m.check("Positive", price > 0).')
+    return formula
 
 
 def as_quantity(value: Any) -> Formula:

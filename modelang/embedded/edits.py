@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from modelang.algebra.declarations import Declaration, Variable
+from modelang.algebra.declarations import Declaration, Parameter, Variable
 from modelang.algebra.errors import ModelangError, ModelError
 from modelang.algebra.nodes import Reference
 from modelang.algebra.source import calling_line
@@ -21,6 +21,7 @@ from modelang.compiler.members import element_name
 from modelang.embedded import binding
 from modelang.embedded.formulas import Formula, as_formula, is_atom
 from modelang.embedded.tracing import is_tracing, refuse
+from modelang.workspace import rules
 from modelang.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -60,6 +61,8 @@ def assign(model: Model, target: Reference, aspect: str, value: Any) -> None:
             else:
                 value = workspace.evaluator.data_value(as_formula(value).node, Frame())
                 value = binding.as_number(declaration, value) if isinstance(declaration, Variable) else value
+            if isinstance(declaration, Parameter) and declaration in workspace.ruled:
+                rules.enforce_element(workspace, declaration, position, value)
             workspace.write(declaration, aspect, position, value)
         elif isinstance(value, binding.KEYED):
             _update(workspace, declaration, aspect, value)

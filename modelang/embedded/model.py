@@ -9,7 +9,16 @@ from os import PathLike
 from types import GeneratorType
 from typing import TYPE_CHECKING, Any
 
-from modelang.algebra.declarations import Constraint, Declaration, Expression, Objective, Parameter, Set, Variable
+from modelang.algebra.declarations import (
+    Check,
+    Constraint,
+    Declaration,
+    Expression,
+    Objective,
+    Parameter,
+    Set,
+    Variable,
+)
 from modelang.algebra.errors import ModelError, suggest
 from modelang.algebra.habits import MODEL_HABITS, missing_attribute
 from modelang.algebra.nodes import SCALAR, Node
@@ -18,8 +27,9 @@ from modelang.algebra.walking import has_variables
 from modelang.compiler.frame import Frame
 from modelang.compiler.instance import Instance
 from modelang.embedded import binding, declaring
+from modelang.embedded.checks import DeclaredCheck
 from modelang.embedded.edits import at_calling_line
-from modelang.embedded.formulas import Condition, Formula, is_atom
+from modelang.embedded.formulas import Condition, Formula
 from modelang.embedded.functions import as_relation
 from modelang.embedded.handles import (
     DeclaredConstraint,
@@ -38,7 +48,7 @@ from modelang.solution import Solution, solve_workspace
 from modelang.solving.session import Session
 from modelang.solving.settings import Settings
 from modelang.tables.reading import READING_OPTIONS, read_table
-from modelang.workspace import profiling, values
+from modelang.workspace import profiling, rules, values
 from modelang.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -94,34 +104,56 @@ class Model:
 
     # Declarations
 
-    def set(self, name: str, members: Any = None, arity: int = 1, *, over: Any = None) -> DeclaredSet:
+    def set(
+        self, name: str, members: Any = None, arity: int = 1, *, over: Any = None, within: Any = None
+    ) -> DeclaredSet:
         """An ordered set of numbers, strings, dates or tuples; with `over`, a family of sets.
 
         Members given as data can be replaced later. A set expression, a comprehension over sets or, for a family,
-        a lambda is a standing definition that follows the data.
+        a lambda is a standing definition that follows the data. Every member must be in the set `within`.
         """
         sets = () if over is None else over if isinstance(over, tuple) else (over,)
-        declaration = Set(name, declaring.indexing(name, sets, members), calling_line(), arity)
+        declaration = Set(name, declaring.indexing(name, sets, members, within), calling_line(), arity)
         with at_calling_line():
+            declaration.within = declaring.within(self, declaration, within)
             members = declaring.define_set(self, declaration, members)
+            declaring.check_within(declaration)
             return self._declare(declaration, {"value": members})  # type: ignore[no-any-return]
 
-    def param(self, name: str, *sets: Any, value: Any = None, default: Any = None) -> DeclaredParameter:
+    def param(
+        self,
+        name: str,
+        *sets: Any,
+        value: Any = None,
+        default: Any = None,
+        lb: Any = None,
+        ub: Any = None,
+        integer: bool = False,
+        within: Any = None,
+    ) -> DeclaredParameter:
         """Data: numbers or strings.
 
         `value` is a number, dict, Series, DataFrame or array in set order, or a formula (`lambda i, j: ...`) that
         follows the data and can use its own elements, as `m[name][t - 1]`. `default` is a number or formula for
         the elements that have no data.
+
+        `lb`, `ub`, `integer` and `within`, a set of the values allowed, are rules that every element must meet. A
+        bound takes the same forms as a variable's.
         """
-        declaration = Parameter(name, declaring.indexing(name, sets, value, default), calling_line())
+        declaration = Parameter(
+            name, declaring.indexing(name, sets, value, default, lb, ub, within), calling_line(), integer=integer
+        )
         with at_calling_line():
+            declaration.within = declaring.within(self, declaration, within)
+            declaring.check_within(declaration)
+            bounds = declaring.bounds(self, declaration, lb=lb, ub=ub)
             declaration.default = (
                 None if default is None else declaring.data_formula(self, declaration, default, "default")
             )
             if declaring.is_formula(value):
                 with self._visible(declaration):
                     declaration.definition, value = declaring.data_formula(self, declaration, value, "value"), None
-            return self._declare(declaration, {"value": value})  # type: ignore[no-any-return]
+            return self._declare(declaration, {"value": value, **bounds})  # type: ignore[no-any-return]
 
     def var(
         self,
@@ -140,16 +172,7 @@ class Model:
         declaration = Variable(
             name, declaring.indexing(name, sets, lb, ub, init), calling_line(), integer=integer, binary=binary
         )
-        data = {}
-        for aspect, field, given in (("lb", "lower", lb), ("ub", "upper", ub), ("value", "initial", init)):
-            if given is None:
-                continue
-            if is_atom(given) or declaring.is_formula(given):
-                setattr(declaration, field, declaring.data_formula(self, declaration, given, aspect))
-            else:
-                data[aspect] = given
-                if aspect != "value":
-                    self.workspace.without_default.add((declaration, aspect))
+        data = declaring.bounds(self, declaration, lb=lb, ub=ub, value=init)
         return self._declare(declaration, data)  # type: ignore[no-any-return]
 
     def expression(self, name: str, formula: Any) -> DeclaredExpression:
@@ -164,6 +187,12 @@ class Model:
         declaring.check_name(name)
         indexing, body, _ = declaring.one_or_family(relation, as_relation, may_repeat=True)
         return self._declare(Constraint(name, indexing, calling_line(), body))  # type: ignore[no-any-return]
+
+    def check(self, name: str, conditions: Any = None) -> DeclaredCheck:
+        """A condition that the data must meet, or a comprehension or dict of them. A breach is a `DataError`."""
+        declaring.check_name(name)
+        indexing, body, _ = declaring.one_or_family(conditions, declaring.as_condition, may_repeat=True)
+        return self._declare(Check(name, indexing, calling_line(), body))  # type: ignore[no-any-return]
 
     def minimize(self, name: str, formula: Any = None) -> DeclaredExpression:
         """An objective to make small. The last objective declared is the current one."""
@@ -208,6 +237,8 @@ class Model:
                 handle = DeclaredVariable(declaration, self, True)
             elif isinstance(declaration, Set):
                 handle = DeclaredSet(declaration, self)
+            elif isinstance(declaration, Check):
+                handle = DeclaredCheck(declaration, self)
             elif isinstance(declaration, Expression):
                 variables = isinstance(declaration, Objective) or has_variables(declaration.body)
                 handle = DeclaredExpression(declaration, self, variables)
@@ -263,6 +294,7 @@ class Model:
                 binding.give(
                     self.workspace, declaration, "value", self.value(value) if isinstance(value, Formula) else value
                 )
+            rules.enforce_on(self.workspace, given)
 
     def read(self, table: Any, key: Any = None, /, **targets: Any) -> None:
         """Fill sets and parameters from a file or data frame, matching rows by label.
@@ -283,6 +315,7 @@ class Model:
             declarations = {self.workspace.find(name): source for name, source in targets.items()}
             reading = Reading(self.workspace, read_table(table), key)
             reading.read(declarations)
+            rules.enforce_on(self.workspace, declarations)
         self.workspace.level_names |= reading.level_names()
 
     def value(self, item: Any) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import zip_longest
 from typing import Any
 
@@ -15,7 +15,7 @@ from modelang.algebra.declarations import Declaration, Parameter, Set
 from modelang.algebra.errors import DataError, ModelError
 from modelang.algebra.nodes import Clause, Node, Reference
 from modelang.algebra.source import calling_line
-from modelang.algebra.walking import same
+from modelang.algebra.walking import arity_of, same
 from modelang.compiler.atoms import as_column, encode
 from modelang.compiler.frame import Frame
 from modelang.compiler.members import Members, Table
@@ -77,7 +77,7 @@ class Reading:
             spelled = tuple(
                 # A file in which these keys all look like numbers or dates still spells the set's strings.
                 (self._table.find(name), wanted and not self._column(name, False)[1])
-                for name, wanted in zip_longest(names, as_text, fillvalue=False)
+                for name, wanted in zip_longest(names, as_text[: len(names)], fillvalue=False)
             )
             if spelled not in self._tables:
                 columns = [self._column(*one)[0].columns for one in spelled]
@@ -95,7 +95,7 @@ class Reading:
         return self._columns[name, as_text]
 
     def _set(self, declaration: Set, names: list[Any]) -> None:
-        table = self._keys(declaration, names)
+        table = self._keys(declaration, names, self._are_text(declaration.within))
         if table.arity != declaration.arity:
             raise DataError(
                 f"The members of {declaration.name} have {declaration.arity} part(s), but {table.arity} column(s) are "
@@ -131,14 +131,18 @@ class Reading:
         return names
 
     def _row_keys(self, declaration: Declaration, clauses: list[Clause]) -> Table:
-        as_text: list[bool] = []
-        for clause in clauses:
-            try:
-                members = self._workspace.evaluator.members(clause.set, Frame())
-                as_text += [type(part) is str for part in members.key(0)] if members.size else [False] * members.arity
-            except (DataError, ModelError):
-                as_text += [False] * len(clause.dummies)
+        as_text = [is_text for clause in clauses for is_text in self._are_text(clause.set)]
         return self._keys(declaration, self._key_columns(declaration, clauses), as_text)
+
+    def _are_text(self, source: Node | None) -> list[bool]:
+        """For each part of the members of a set, whether it is known to be text."""
+        if source is None:
+            return []
+        with suppress(DataError, ModelError):
+            members = self._workspace.evaluator.members(source, Frame())
+            if members.size:
+                return [type(part) is str for part in members.key(0)]
+        return [False] * arity_of(source)
 
     def _values(self, declaration: Declaration, name: Any) -> NDArray[Any]:
         with _naming(declaration):

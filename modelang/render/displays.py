@@ -29,9 +29,9 @@ def model_display(workspace: Workspace) -> str | None:
 
 
 def declaration_display(declaration: Declaration, workspace: Workspace) -> str | None:
-    """None for a set or number that has no formula, whose text shows its data and so says more."""
+    """None for a set or number that has no formula or rule, whose text shows its data and so says more."""
     formula = getattr(declaration, "definition", True)
-    if formula is None and not declaration.indexing.clauses:
+    if formula is None and not declaration.indexing.clauses and declaration not in workspace.ruled:
         return None
     lines = list(declaration_lines(declaration, workspace, _MOST_ITEMS))
     return f"$${aligned(lines)}$$" if lines else None

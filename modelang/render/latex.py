@@ -8,11 +8,20 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from modelang.algebra import nodes
-from modelang.algebra.declarations import Constraint, Declaration, Expression, Objective, Parameter, Set, Variable
+from modelang.algebra.declarations import (
+    Check,
+    Constraint,
+    Declaration,
+    Expression,
+    Objective,
+    Parameter,
+    Set,
+    Variable,
+)
 from modelang.analysis.rows import number_text
 from modelang.compiler.atoms import shown
 from modelang.render.notation import Form, Level, Loop, Notation, Phrase, infix, relation
-from modelang.render.statements import Habits, edit_of, index_habits, statements
+from modelang.render.statements import Habits, edit_of, index_habits, statements, with_rules
 from modelang.render.text import first_declarations
 from modelang.workspace.workspace import Workspace
 
@@ -107,6 +116,7 @@ class Latex(Notation):
         "free": Form(r"#1 \in \mathbb{R}"),
         "integer": Form(r"#1 \in \mathbb{Z}"),
         "binary": Form(r"#1 \in \{0, 1\}"),
+        "whole": Form(r"#1 \in \mathbb{Z}"),
         "bounded integer": Form(r"#1, \; #2 \in \mathbb{Z}"),
         "bounded binary": Form(r"#1, \; #2 \in \{0, 1\}"),
     }
@@ -183,11 +193,11 @@ def declaration_lines(
 ) -> Iterator[Line]:
     edit = edit_of(workspace, declaration)
     heading = ("maximize" if declaration.maximize else "minimize") if isinstance(declaration, Objective) else ""
-    for subject, formula, scope in statements(declaration, Latex, most, workspace, habits):
-        named = subject if isinstance(declaration, Constraint | Objective) else ""
+    for subject, formula, scope, rules in statements(declaration, Latex, most, workspace, habits):
+        named = subject if isinstance(declaration, Constraint | Objective | Check) else ""
         label = r",\; ".join(filter(None, (named, escaped(edit))))
         quantifier = r"\forall\, " if declaration.indexing.keys else r"\text{if } "
-        *starts, end = _broken(formula)
+        *starts, end = _broken(with_rules(subject, formula, rules, r",\; "))
         yield from (Line(heading * (not place), start) for place, start in enumerate(starts))
         yield Line(heading * (not starts), end, scope and quantifier + scope, label and f"({label})")
 
@@ -227,6 +237,7 @@ def model_lines(
         start = len(lines)
         section(heading, of(kind))
         lines[start:] = _gathered(lines[start:])
+    section("checks", of(Check))
     section("", [goal] if goal else [])
     section("subject to", [one for one in of(Constraint) if one in problem.constraints])
     section("variables", [one for one in of(Variable) if one in problem.variables])

@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from modelang.algebra import nodes
-from modelang.algebra.declarations import Constraint, Declaration, Expression, Objective, Variable
+from modelang.algebra.declarations import (
+    Check,
+    Constraint,
+    Declaration,
+    Expression,
+    Objective,
+    Parameter,
+    Set,
+    Variable,
+)
 from modelang.algebra.nodes import SCALAR, Constant, Dummy, Indexing, Node, Reference
 from modelang.algebra.walking import walk
 from modelang.render.notation import Notation, Phrase, constants
@@ -18,6 +27,7 @@ from modelang.workspace.store import Store
 from modelang.workspace.workspace import Workspace
 
 _MOST_SEARCHED = 200
+_RULES = ("lower", "upper", "within")
 
 
 Habits = dict[Declaration, list[str]]
@@ -30,6 +40,8 @@ class Statement(NamedTuple):
     formula: str
     scope: str
     """The indexing, or nothing."""
+    rules: tuple[str, ...] = ()
+    """What the data of a set or parameter must meet."""
 
 
 def statements(
@@ -45,7 +57,7 @@ def statements(
             yield Statement("", kind.ellipsis, "")
             continue
         indexing, keys, body = part
-        roots = filter(None, (indexing, body, getattr(declaration, "lower", None), getattr(declaration, "upper", None)))
+        roots = filter(None, (indexing, body, *(getattr(declaration, field, None) for field in _RULES)))
         notation = kind(roots, most, _borrowed_names(declaration, habits, workspace) if habits and workspace else None)
         subject = notation.phrase(Reference(declaration, keys))
         scope = notation.indexing(indexing)
@@ -53,17 +65,22 @@ def statements(
             formula = _domain(notation, declaration, subject, workspace)
         elif body is None:
             formula = subject.text
-        elif isinstance(declaration, Constraint | Objective):
+        elif isinstance(declaration, Constraint | Objective | Check):
             formula = notation.write(body)
         else:
             formula = notation.form("define", subject, body).text
-        yield Statement(subject.text, formula, scope)
+        yield Statement(subject.text, formula, scope, _rules(notation, declaration, subject, workspace))
+
+
+def with_rules(subject: str, formula: str, rules: Sequence[str], comma: str) -> str:
+    """A formula and then its rules. A bare name is left out, since each rule says it."""
+    return comma.join(rules if rules and formula == subject else (formula, *rules))
 
 
 def index_habits(declarations: Iterable[Declaration]) -> Habits:
     habits: Habits = {}
     for declaration in declarations:
-        if isinstance(declaration, Constraint | Expression):
+        if isinstance(declaration, Constraint | Expression | Check):
             for node in chain(walk(declaration.indexing), islice(walk(declaration.body), _MOST_SEARCHED)):
                 match node:
                     case nodes.Clause(dummies, Reference(members, ())) if all(
@@ -76,7 +93,7 @@ def index_habits(declarations: Iterable[Declaration]) -> Habits:
 def _borrowed_names(declaration: Declaration, habits: Habits, workspace: Workspace) -> dict[Dummy, str]:
     """For a declaration that names only its sets, the indices that the rest of the model uses over them."""
     keys = declaration.indexing.keys
-    formulas = [getattr(declaration, field, None) for field in ("definition", "lower", "upper", "body")]
+    formulas = [getattr(declaration, field, None) for field in ("definition", "body", *_RULES)]
     is_plain = all(
         isinstance(one, Constant | None) or (isinstance(one, Reference) and one.subscripts in ((), keys))
         for one in formulas
@@ -91,7 +108,7 @@ def _borrowed_names(declaration: Declaration, habits: Habits, workspace: Workspa
 
 def _parts(declaration: Declaration, most: int) -> Iterator[tuple[Indexing, tuple[Node, ...], Node | None] | None]:
     indexing = declaration.indexing
-    body = declaration.body if isinstance(declaration, Constraint | Expression) else None
+    body = declaration.body if isinstance(declaration, Constraint | Expression | Check) else None
     if isinstance(body, nodes.Cases):
         for place in _first_and_last(len(body.cases), most):
             yield None if place is None else ((case := body.cases[place]).indexing, case.keys, case.body)
@@ -111,20 +128,39 @@ def _first_and_last(size: int, most: int) -> list[int | None]:
     return [*range(size)] if size <= most // 2 else [0, 1, None, size - 1]
 
 
-def _domain(notation: Notation, variable: Variable, subject: Phrase, workspace: Workspace | None) -> str:
-    lower, upper = (_bound(variable, aspect, workspace) for aspect in ("lb", "ub"))
+def _rules(
+    notation: Notation, declaration: Declaration, subject: Phrase, workspace: Workspace | None
+) -> tuple[str, ...]:
+    rules: list[Phrase | None] = []
+    if isinstance(declaration, Parameter):
+        rules.append(_bounds(notation, declaration, subject, workspace))
+        rules.append(notation.form("whole", subject) if declaration.integer else None)
+    if isinstance(declaration, Set | Parameter) and declaration.within is not None:
+        rules.append(notation.form("subset" if isinstance(declaration, Set) else "in", subject, declaration.within))
+    return tuple(rule.text for rule in rules if rule is not None)
+
+
+def _bounds(
+    notation: Notation, declaration: Parameter | Variable, subject: Phrase, workspace: Workspace | None
+) -> Phrase | None:
+    lower, upper = (_bound(declaration, aspect, workspace) for aspect in ("lb", "ub"))
     if lower and upper:
-        bounds = notation.form("between", lower, subject, upper)
-    elif lower or upper:
-        bounds = notation.form(">=", subject, lower) if lower else notation.form("<=", subject, upper or "")
-    else:
+        return notation.form("between", lower, subject, upper)
+    if lower:
+        return notation.form(">=", subject, lower)
+    return notation.form("<=", subject, upper) if upper else None
+
+
+def _domain(notation: Notation, variable: Variable, subject: Phrase, workspace: Workspace | None) -> str:
+    bounds = _bounds(notation, variable, subject, workspace)
+    if bounds is None:
         return notation.form("binary" if variable.binary else "integer" if variable.integer else "free", subject).text
     if variable.binary or variable.integer:
         return notation.form("bounded binary" if variable.binary else "bounded integer", bounds, subject).text
     return bounds.text
 
 
-def _bound(variable: Variable, aspect: str, workspace: Workspace | None) -> Node | None:
+def _bound(variable: Parameter | Variable, aspect: str, workspace: Workspace | None) -> Node | None:
     """The declared bound, unless it was given as data or assigned since."""
     bound = variable.lower if aspect == "lb" else variable.upper
     if workspace is not None and (variable, aspect) in workspace.given:

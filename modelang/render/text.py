@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from modelang.algebra.declarations import Constraint, Declaration, Objective, Parameter, Set, Variable
+from modelang.algebra.declarations import Check, Constraint, Declaration, Objective, Parameter, Set, Variable
 from modelang.algebra.nodes import Constant, Known, Node
 from modelang.analysis.rows import number_text
 from modelang.compiler.atoms import shown
 from modelang.compiler.members import Members
 from modelang.render.notation import Form, Level, Loop, Notation, Phrase, infix, relation
-from modelang.render.statements import Habits, common_value, edit_of, index_habits, statements
+from modelang.render.statements import Habits, common_value, edit_of, index_habits, statements, with_rules
 from modelang.workspace.workspace import Workspace
 
 MOST_DECLARATIONS = 40
@@ -67,6 +67,7 @@ class Text(Notation):
         "free": Form("#1"),
         "integer": Form("#1, integer"),
         "binary": Form("#1, binary"),
+        "whole": Form("#1 integer"),
         "bounded integer": Form("#1, integer"),
         "bounded binary": Form("#1, binary"),
     }
@@ -96,22 +97,22 @@ def formula_text(node: Node) -> str:
 
 def declaration_text(declaration: Declaration, workspace: Workspace | None = None, habits: Habits | None = None) -> str:
     """With a workspace, it also shows the members of a set, the value of a single number, and any fix or drop."""
-    return "\n".join(_lines(declaration, workspace, habits)) or f"constraint {declaration.name}, with no rows"
+    return "\n".join(_lines(declaration, workspace, habits)) or f"{declaration.noun} {declaration.name}, with no rows"
 
 
 def _lines(declaration: Declaration, workspace: Workspace | None, habits: Habits | None) -> Iterator[str]:
     edit = edit_of(workspace, declaration) if workspace else ""
-    for subject, formula, scope in statements(declaration, Text, _MOST_ITEMS, workspace, habits):
+    for subject, formula, scope, rules in statements(declaration, Text, _MOST_ITEMS, workspace, habits):
         if not subject:
             yield formula
             continue
         if isinstance(declaration, Objective):
             line = f"{'maximize' if declaration.maximize else 'minimize'} {subject}: {formula}"
-        elif isinstance(declaration, Constraint):
-            line = f"constraint {subject}: {formula}"
+        elif isinstance(declaration, Constraint | Check):
+            line = f"{declaration.noun} {subject}: {formula}"
         else:
             keyword = {Parameter: "param", Variable: "var"}.get(type(declaration), declaration.noun)
-            line = f"{keyword} {formula}{_data(declaration, workspace)}"
+            line = f"{keyword} {with_rules(subject, formula + _data(declaration, workspace), rules, ', ')}"
         yield "  ".join(filter(None, (line, scope, edit and f"({edit})")))
 
 

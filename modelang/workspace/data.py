@@ -59,6 +59,8 @@ def formula_of(declaration: Declaration, aspect: str) -> Node | None:
         if aspect == "ub":
             return declaration.upper or (_ONE if declaration.binary else _DEFAULTS[aspect])
         return (declaration.initial if aspect in ("value", "init") else None) or _DEFAULTS.get(aspect)
+    if isinstance(declaration, Parameter) and aspect in ("lb", "ub"):
+        return (declaration.lower if aspect == "lb" else declaration.upper) or _DEFAULTS[aspect]
     if aspect != "value":
         return _DEFAULTS.get(aspect)
     if isinstance(declaration, Parameter):
@@ -319,9 +321,10 @@ class Data:
         name = element_name(declaration.name, members.key(position))
         if (declaration, aspect) in self.without_default:
             none = "-math.inf" if aspect == "lb" else "math.inf"
+            edit = f"; or bound a few elements after the declaration, as in {name}.{aspect} = 5"
             return DataError(
                 f"The data for the {aspect} of {declaration.name} has no value for {name}. Add that key, with {none} "
-                f"for no bound; or bound a few elements after the declaration, as in {name}.{aspect} = 5.",
+                f"for no bound{edit if isinstance(declaration, Variable) else ''}.",
                 at or declaration.position,
             )
         if aspect != "value" or not isinstance(declaration, Set | Parameter):

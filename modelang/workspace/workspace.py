@@ -19,7 +19,7 @@ from modelang.compiler.columns import Value
 from modelang.compiler.instance import Family, Instance
 from modelang.compiler.matrix import Floats, Integers
 from modelang.compiler.members import Members
-from modelang.workspace import compiling
+from modelang.workspace import compiling, rules
 from modelang.workspace.data import Data, Slot, Unbound
 from modelang.workspace.found import Found
 from modelang.workspace.store import Store
@@ -44,6 +44,9 @@ class Problem:
 
 
 class Workspace(Data):
+    ruled: tuple[Declaration, ...] = ()
+    """The checks, and the sets and parameters that have a rule."""
+
     def __init__(self, name: str = "model", missing_values: bool = False) -> None:
         super().__init__(missing_values)
         self.name = name
@@ -76,10 +79,29 @@ class Workspace(Data):
         self.declarations[declaration.name] = declaration
         if isinstance(declaration, Variable):
             self.problem.variables[declaration] = None
-        elif isinstance(declaration, Set):
-            self.cache.note_change(Set.noun)
-        else:
+        elif isinstance(declaration, Constraint | Objective):
             self.include(declaration)
+        else:
+            self.cache.note_change(declaration.noun)
+            if rules.has_rule(self, declaration):
+                self._declare_rule(declaration)
+
+    def _declare_rule(self, declaration: Declaration) -> None:
+        """A declaration whose data breaks its rule is not made."""
+        try:
+            rules.enforce_now(self, declaration)
+        except ModelangError as error:
+            error.locate(declaration.position)
+            self._withdraw(declaration)
+            raise
+        self.ruled += (declaration,)
+
+    def _withdraw(self, declaration: Declaration) -> None:
+        del self.declarations[declaration.name]
+        for slot in [slot for slot in self.given if slot[0] is declaration]:
+            del self.given[slot]
+            self._note_change(slot)
+        self.cache.note_change(declaration.noun)
 
     def declare_all(self, declarations: Sequence[Declaration]) -> None:
         """Many at once, whose names the caller has made sure are new and distinct."""
@@ -154,6 +176,7 @@ class Workspace(Data):
 
     def compile(self, objective: Objective | None, relax: bool = False, position: int = 0) -> Instance:
         """The problem in use, with this objective, or with its element at `position` if it has an index."""
+        rules.enforce(self)
         self.share()
         return compiling.instance(self, objective, relax, position)
 
