@@ -59,6 +59,15 @@ def test_ctrl_c_leaves_the_route_free(name):
     assert solve(name, tiny, seconds=5).values == pytest.approx([2])
 
 
+@pytest.mark.parametrize("name", with_package("gurobipy", "gurobi", "gurobi_persistent"))
+def test_a_run_that_is_stopped_for_overrunning_is_no_ctrl_c(name):
+    try:
+        claim = solve(name, market_split(), seconds=0.3, options={"TimeLimit": 60})
+    except KeyboardInterrupt:
+        pytest.fail("Nobody has pressed Ctrl-C.")
+    assert claim.termination is Termination.time_limit
+
+
 @pytest.mark.parametrize("name", PLAIN)
 def test_a_refusal_is_our_error(name):
     with pytest.raises(SolverError, match=f"{name} failed"):

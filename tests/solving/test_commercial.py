@@ -346,17 +346,21 @@ def test_a_value_out_of_range_is_refused(name):
         cheap_units().solve(name, options={"threads": -7})
 
 
-@every
-def test_a_model_beyond_the_free_edition_is_our_error(name):
+@pytest.mark.filterwarnings("ignore:Using the Community license")
+@pytest.mark.parametrize(
+    ("name", "via"),
+    [*(case(name, None) for name in SOLVERS), *(case(name, "pyomo") for name in ("gurobi", "xpress", "cplex"))],
+)
+def test_a_model_beyond_the_free_edition_is_our_error(name, via):
     m = ml.Model()
     ITEMS = m.set("ITEMS", range(11_000))
     X = m.var("X", ITEMS, lb=0, ub=1)
     m.constraint("Pairs", (X[i] + X[i - 1] >= 1 for i in ITEMS if i > 0))
     m.minimize("Count", ml.Sum(X[i] for i in ITEMS))
     try:
-        outcome = m.solve(name).objective
+        outcome = m.solve(name, via=via).objective
     except SolverError as error:
-        assert f"too large for the free edition of {SOLVERS[name].title}" in str(error)
+        assert f"too large for the free edition of {name}" in str(error).lower()
     else:  # There is a full licence here.
         assert outcome == approx(5500)
 

@@ -16,6 +16,10 @@ from functools import cache
 
 from modelang.solvers.contract import Adapter, Capabilities, Solver
 
+TOO_LARGE = (
+    "The model is too large for the free edition of {title}, which is the one that is licensed here. "
+    "Install a full licence, or leave solver= out to use a solver that has no limit."
+)
 _CAPABILITIES = Capabilities(
     integers=True,
     operations=frozenset({"square", "multiply"}),

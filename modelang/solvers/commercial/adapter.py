@@ -13,7 +13,7 @@ import numpy as np
 from modelang.algebra.errors import SolverError, suggest
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Integers
-from modelang.solvers.commercial import plain_name
+from modelang.solvers.commercial import TOO_LARGE, plain_name
 from modelang.solvers.commercial.library import CTRL_C, STOPPED, Cause, Library, Wishes
 from modelang.solvers.commercial.program import Program
 from modelang.solvers.contract import USUAL_INTEGRALITY, Care, Request
@@ -28,10 +28,7 @@ _NO_VALUE = 1e20
 _BAD_VALUE = (TypeError, ValueError, AttributeError, OverflowError)
 """What the libraries raise for a bad option, beside their own exceptions."""
 _ADVICE = {
-    Cause.size: (
-        "The model is too large for the free edition of {title}, which is the one that is licensed here. "
-        "Install a full licence, or leave solver= out to use a solver that has no limit."
-    ),
+    Cause.size: TOO_LARGE,
     Cause.licence: "{title} has no valid licence. Install one, or leave solver= out to use a solver that needs none.",
     Cause.not_convex: "{title} cannot take this model, which is not convex. Leave solver= out to use one that can.",
     None: "{title} failed, on this problem or on these options.",

@@ -40,6 +40,8 @@ class Dialect:
     is_global: bool = False
     gap_notice: str | None = None
     """The words in its log that tell a search ended by the gap from one that is complete."""
+    size_notice: str | None = None
+    """The words in the error by which its free edition refuses a model's size."""
     takes_fractions: bool = False
     """Whether its time limit may hold a fraction of a second."""
     interfaces: tuple[str, ...] = ()
@@ -69,6 +71,7 @@ _DIALECTS = {
             "mip_tolerances_mipgap", "mip_tolerances_absmipgap", "threads", "mip_tolerances_integrality", "timelimit"
         ),
         different={"randomseed": 1},
+        size_notice="size limits exceeded",
         takes_fractions=True,
         interfaces=("cplex", "cplex_direct"),
     ),
@@ -76,6 +79,7 @@ _DIALECTS = {
         _names("MIPGap", "MIPGapAbs", "Threads", "IntFeasTol", "TimeLimit"),
         different={"Seed": 1},
         is_global=True,
+        size_notice="GurobiError(10010",
         takes_fractions=True,
         # With the Python package at hand, the plain name runs it in a way that nothing can interrupt.
         interfaces=("gurobi_direct", "gurobi"),
@@ -88,6 +92,7 @@ _DIALECTS = {
     "xpress": Dialect(
         _names("miprelstop", "mipabsstop", "threads", "miptol", "timelimit"),
         different={"randomseed": 2},
+        size_notice="too many rows and columns",
         takes_fractions=True,
     ),
     **dict.fromkeys(("scip", "baron", "couenne", "maingo"), Dialect(is_global=True)),

@@ -27,6 +27,7 @@ from pyomo.solvers.plugins.solvers.persistent_solver import PersistentSolver
 from modelang.algebra.errors import ModelangError, SolverError, suggest
 from modelang.calculus.point import Point
 from modelang.compiler.instance import Instance
+from modelang.solvers.commercial import TOO_LARGE
 from modelang.solvers.contract import USUAL_INTEGRALITY, Care, Request
 from modelang.solvers.log import Log, log_file
 from modelang.solvers.pyomo import by_name, dialect_of
@@ -124,7 +125,7 @@ class NamedSolver:
             if not instance.integer.any() and not instance.tape and "scip" not in self._name:
                 problem.model.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
             results = self._call(solver, problem, instance, request, complaints)
-            termination, detail = self._termination(solver, results)
+            termination, detail = self._termination(solver, results, request)
             if termination is Termination.unknown and request.clock.left < _LEAST_SECONDS:
                 # Several of Pyomo's interfaces do not know the status with which their solver says so.
                 termination, detail = Termination.time_limit, ""
@@ -172,16 +173,21 @@ class NamedSolver:
                     raise KeyboardInterrupt from error
                 if request.clock.is_up:
                     raise OverdueError from error
+                if self._dialect.size_notice is not None and self._dialect.size_notice in repr(error):
+                    raise SolverError(TOO_LARGE.format(title=self._name)) from error
                 said = os.linesep.join(complaints.getvalue().strip().splitlines()[-_LINES_OF_CAUSE:])
                 cause = str(error) or repr(error)
                 message = f"{self._name} failed, on this problem or on these options: {cause}\n{said}"
                 raise SolverError(message.strip()) from error
 
-    def _termination(self, solver: Any, results: SolverResults) -> tuple[Termination, str]:
+    def _termination(self, solver: Any, results: SolverResults, request: Request) -> tuple[Termination, str]:
         ending = str(results.solver.termination_condition)
         said = str(getattr(solver, "_log", None) or "")
         message = f"{results.solver.message} {results.solver.termination_message}"
         if ending == "userInterrupt" or any(words in f"{said} {message}".lower() for words in _INTERRUPTIONS):
+            # A solver that overruns its time is stopped by the same means as for Ctrl-C.
+            if request.clock.is_up:
+                return Termination.time_limit, ""
             raise KeyboardInterrupt
         logged = next((termination for words, termination in _IN_THE_LOG.items() if words in said), None)
         if logged is Termination.time_limit or (logged is not None and ending not in _TERMINATIONS):
