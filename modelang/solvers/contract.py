@@ -134,6 +134,8 @@ class Solver:
 
     None if they are not known. Then the objective is never scaled while the user has given options.
     """
+    senses_of_options: Mapping[str, float] = field(default_factory=dict)
+    """Those of them that it ignores unless the objective has a certain sign: 1 to minimize, or -1 to maximize."""
     suits: Callable[[Instance, Instance], bool] = lambda written, lifted: False
     """Whether it is likely to beat the general solver of a problem's class, and so should be the default.
 

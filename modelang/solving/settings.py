@@ -108,10 +108,10 @@ def _as_number(value: Any) -> Any:
         return value
 
 
-def with_options_read(settings: Settings, solver: Solver) -> Settings:
+def with_options_read(settings: Settings, solver: Solver, sign: float) -> Settings:
     """With the solver's own options for gaps, objective values and limits as the settings that say the same.
 
-    The verdict then knows of them, and they follow the objective into other units.
+    The verdict then knows of them, and they follow the objective into other units. `sign` is the objective's.
     """
     known = solver.settings_among_options or {}
     options = settings.options or {}
@@ -119,5 +119,5 @@ def with_options_read(settings: Settings, solver: Solver) -> Settings:
     read = {own: value for own, value in given.items() if _is_valid(known[own], value)}
     if not read:
         return settings
-    values = {known[own]: value for own, value in read.items()}
+    values = {known[own]: value for own, value in read.items() if solver.senses_of_options.get(own, sign) == sign}
     return replace(settings, options={own: value for own, value in options.items() if own not in read}, **values)

@@ -75,7 +75,7 @@ def _solve_whole(
             if shown.status in (Status.infeasible, Status.unbounded):
                 return replace(shown, solver=results[0].solver, method=results[0].method)
             break
-        settings_read = with_options_read(settings, choice.solver)
+        settings_read = with_options_read(settings, choice.solver, instance.sign)
         if settings_read.time_limit is not None:
             clock = replace(clock, limit=min(clock.limit, settings_read.time_limit))
         try:

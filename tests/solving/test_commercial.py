@@ -314,6 +314,23 @@ def test_a_cutoff_among_the_options_is_in_the_users_units(name, option, written)
     assert cheap_units().solve(name, options={option: written(0.025)}).result.termination is Termination.cutoff
 
 
+@on("cplex")
+@pytest.mark.parametrize(
+    ("goal", "heeded", "ignored"), [("min x", "upper", "lower"), ("max 6 - x", "lower", "upper")], ids=["min", "max"]
+)
+def test_each_of_cplex_s_cutoffs_is_for_one_sense(name, goal, heeded, ignored):
+    """The optimum is 3 in both senses."""
+
+    def solved(**cutoffs):
+        options = {f"mip.tolerances.{side}cutoff": value for side, value in cutoffs.items()}
+        return model(goal, "2 * x >= 5", x=WHOLE | {"ub": 9}).solve(name, options=options).result
+
+    unreachable = 2 if heeded == "upper" else 4
+    assert solved(upper=4, lower=2).objective == solved(lower=2, upper=4).objective == approx(3)
+    assert solved(**{ignored: unreachable}).objective == approx(3)
+    assert solved(**{heeded: unreachable}).termination is Termination.cutoff
+
+
 @pytest.mark.parametrize(
     ("name", "option"),
     [

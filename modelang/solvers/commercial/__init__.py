@@ -11,10 +11,13 @@ import importlib.util
 import re
 import shutil
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
+from typing import TypeVar
 
 from modelang.solvers.contract import Adapter, Capabilities, Solver
+
+Value = TypeVar("Value")
 
 TOO_LARGE = (
     "The model is too large for the free edition of {title}, which is the one that is licensed here. "
@@ -37,13 +40,13 @@ def plain_name(option: object) -> str:
     return re.sub(r"^(xprs|parameters)|[_. ]", "", str(option).lower())
 
 
-class _AnySpelling(Mapping[str, str]):
+class _AnySpelling(Mapping[str, Value]):
     """A table of options in which each is found however it is spelled."""
 
-    def __init__(self, entries: Mapping[str, str]) -> None:
+    def __init__(self, entries: Mapping[str, Value]) -> None:
         self._entries = {plain_name(option): value for option, value in entries.items()}
 
-    def __getitem__(self, option: str) -> str:
+    def __getitem__(self, option: str) -> Value:
         return self._entries[plain_name(option)]
 
     def __iter__(self) -> Iterator[str]:
@@ -74,6 +77,7 @@ class _Product:
     programs: tuple[str, ...]
     """Those of which Pyomo needs one, if it does without the package."""
     settings_among_options: Mapping[str, str]
+    senses_of_options: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def has_package(self) -> bool:
@@ -101,6 +105,7 @@ class _Product:
             absence=self.absence,
             package=self.package,
             settings_among_options=_AnySpelling(self.settings_among_options),
+            senses_of_options=_AnySpelling(self.senses_of_options),
         )
 
 
@@ -150,6 +155,12 @@ _PRODUCTS = (
             "mip.limits.lowerobjstop": "target",
             "mip.limits.upperobjstop": "target",
             "timelimit": "time_limit",
+        },
+        {
+            "mip.tolerances.uppercutoff": 1,
+            "mip.tolerances.lowercutoff": -1,
+            "mip.limits.lowerobjstop": 1,
+            "mip.limits.upperobjstop": -1,
         },
     ),
     _Product(
