@@ -103,6 +103,7 @@ def _with_norm_rows(instance: Instance) -> Instance:
     squares = np.flatnonzero(products.is_square)
     weights = signed[:, products.columns[squares]]
     smaller, larger = weights.maximum(0), (-weights).maximum(0)
+    larger.eliminate_zeros()
     low, high = span(affine.take(bases, squares), declared_bounds(instance))
     sides = np.select([low >= 0, high <= 0], [1.0, -1.0])
     is_cone = (signed.count_nonzero(axis=1) == weights.count_nonzero(axis=1)) & (limits <= 0)
