@@ -18,19 +18,20 @@ import scipy.sparse
 
 from modelang.calculus.cones import cone_steps, heads
 from modelang.calculus.intervals import implied_bounds
-from modelang.calculus.point import Point, finite
 from modelang.calculus.quadratics import QUADRATIC, Products
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Affine, Booleans, Floats, Integers, Matrix
-from modelang.compiler.reshaping import columns_inside_terms, pruned, with_rows, with_step_replaced, with_variables
+from modelang.compiler.reshaping import columns_inside_terms, pruned, with_step_replaced
 from modelang.compiler.tape import Step
+from modelang.solvers.arguments import with_variables_for
 
 _LONGEST_SQUARED = 30
 """The square of a sum of more variables has some hundreds of terms, where a variable of its own costs one row."""
 _FAR = 16
 """A variable is measured from its centre if that is so far from zero."""
 _CENTRING_STEPS = 30
+"""Of the search for the centre. Any centre gives the same problem, so a rough one will do."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,27 +160,13 @@ def _needs_variable(step: Step, argument: Affine, count: int) -> Booleans:
 
 
 def _with_own_variables(instance: Instance) -> Instance:
-    count = instance.variable_count
-    marks = [[_needs_variable(step, argument, count) for argument in step.arguments] for step in instance.tape]
-    chosen = np.concatenate([mark for own in marks for mark in own])
-    if not chosen.any():
-        return instance
-    lower = np.concatenate([_least_values(step) for step in instance.tape for _ in step.arguments])[chosen]
-    point = Point(instance, np.clip(instance.start, instance.lower, instance.upper))
-    start = finite(np.concatenate([values for own in point.arguments for values in own])[chosen])
-    wider = with_variables(instance, "argument", lower, np.full(len(lower), np.inf), start)
-    tape: list[Step] = []
-    equations: list[Affine] = []
-    for step, own in zip(wider.tape, marks, strict=True):
-        arguments = []
-        for argument, mark in zip(step.arguments, own, strict=True):
-            variables = affine.columns(count + np.arange(mark.sum()))
-            count += len(variables)
-            equations.append(affine.add(affine.where(argument, mark), affine.times(variables, -1.0)))
-            placed = affine.segment_sums(variables, np.flatnonzero(mark), len(mark))
-            arguments.append(affine.add(affine.times(argument, (~mark).astype(float)), placed))
-        tape.append(replace(step, arguments=tuple(arguments)))
-    return with_rows(replace(wider, tape=tuple(tape)), "argument", affine.stack(equations), 0.0, 0.0)
+    marks = {
+        (number, place): _needs_variable(step, argument, instance.variable_count)
+        for number, step in enumerate(instance.tape)
+        for place, argument in enumerate(step.arguments)
+    }
+    lower = np.concatenate([_least_values(instance.tape[number])[rows] for (number, _), rows in marks.items()])
+    return with_variables_for(instance, "argument", marks, lower)
 
 
 def _least_values(step: Step) -> Floats:

@@ -24,14 +24,14 @@ import scipy.sparse
 
 from modelang.calculus.features import features
 from modelang.calculus.intervals import declared_bounds, span
-from modelang.calculus.point import finite
 from modelang.calculus.polarity import Polarity
 from modelang.calculus.quadratics import QUADRATIC, Products, Quadratic, Sparse
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Affine, Booleans, Floats, Integers, Matrix
-from modelang.compiler.reshaping import pruned, with_matrices, with_rows, with_variables
+from modelang.compiler.reshaping import pruned, with_matrices
 from modelang.compiler.tape import Step
+from modelang.solvers.arguments import with_variables_for
 
 _FEWEST_COUPLINGS = 3
 """SCIP needs no help with a form in which fewer terms than this join one variable to another."""
@@ -300,27 +300,10 @@ def _with_variables_for_sums(instance: Instance) -> Instance:
     """With a variable, and an equation, for each sum of variables whose square is only pressed down."""
     polarity = Polarity(instance)
     count = instance.variable_count
-    chosen: dict[int, Booleans] = {}
+    chosen = {}
     for place, step in enumerate(instance.tape):
         if step.operation == "square":
             bases = affine.sparse(step.arguments[0].matrix, instance.width)
             is_sum = (bases.count_nonzero(axis=1) > 1) & (bases[:, count:].count_nonzero(axis=1) == 0)
-            chosen[place] = is_sum & ~polarity.up[step.columns]
-    if not any(own.any() for own in chosen.values()):
-        return instance
-    sums = affine.stack([affine.where(instance.tape[place].arguments[0], own) for place, own in chosen.items()])
-    sums = Affine(Matrix.of(affine.sparse(sums.matrix, instance.width)[:, :count]), sums.constant)
-    free = np.full(len(sums), np.inf)
-    start = finite(sums.at(np.clip(instance.start, instance.lower, instance.upper)))
-    wider = with_variables(instance, "base", -free, free, start)
-    tape = list(wider.tape)
-    first = count
-    for place, own in chosen.items():
-        variables = affine.segment_sums(affine.columns(first + np.arange(own.sum())), np.flatnonzero(own), len(own))
-        tape[place] = replace(
-            tape[place],
-            arguments=(affine.add(affine.times(tape[place].arguments[0], np.where(own, 0.0, 1.0)), variables),),
-        )
-        first += int(own.sum())
-    differences = affine.add(sums, affine.times(affine.columns(count + np.arange(len(sums))), -1.0))
-    return with_rows(replace(wider, tape=tuple(tape)), "base", differences, 0.0, 0.0)
+            chosen[place, 0] = is_sum & ~polarity.up[step.columns]
+    return with_variables_for(instance, "base", chosen)

@@ -1,0 +1,47 @@
+"""Rows of the tape's arguments as variables of their own, each of which an equation ties to its row."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from modelang.calculus.point import Point, finite
+from modelang.compiler import affine
+from modelang.compiler.instance import Instance
+from modelang.compiler.matrix import Affine, Booleans, Floats
+from modelang.compiler.reshaping import with_rows, with_variables
+
+Marks = Mapping[tuple[int, int], Booleans]
+"""The chosen rows of an argument, under the place of its step on the tape and its own place in the step."""
+
+
+def _marked_rows(instance: Instance, marks: Marks) -> Affine:
+    chosen = [affine.where(instance.tape[step].arguments[place], rows) for (step, place), rows in marks.items()]
+    return affine.stack(chosen)
+
+
+def marked_values(point: Point, marks: Marks) -> Floats:
+    return _marked_rows(point.instance, marks).at(point.columns)
+
+
+def with_variables_for(instance: Instance, name: str, marks: Marks, lower: Floats | float = -np.inf) -> Instance:
+    """The new variables and equations follow the instance's own, in the order of `marks`, and agree with its start."""
+    marks = {place: rows for place, rows in marks.items() if rows.any()}
+    if not marks:
+        return instance
+    start = finite(marked_values(Point(instance, np.clip(instance.start, instance.lower, instance.upper)), marks))
+    wider = with_variables(instance, name, np.full(len(start), lower), np.full(len(start), np.inf), start)
+    tape = list(wider.tape)
+    first = instance.variable_count
+    for (step, place), rows in marks.items():
+        variables = affine.columns(first + np.arange(rows.sum()))
+        first += len(variables)
+        arguments = list(tape[step].arguments)
+        others = affine.times(arguments[place], (~rows).astype(float))
+        arguments[place] = affine.add(others, affine.segment_sums(variables, np.flatnonzero(rows), len(rows)))
+        tape[step] = replace(tape[step], arguments=tuple(arguments))
+    variables = affine.columns(np.arange(instance.variable_count, first))
+    differences = affine.add(_marked_rows(wider, marks), affine.times(variables, -1.0))
+    return with_rows(replace(wider, tape=tuple(tape)), name, differences, 0.0, 0.0)
