@@ -22,8 +22,16 @@ from modelang.verdict.tolerances import DEFAULT_GAP
 
 USUAL_INTEGRALITY = 1e-6
 """The tolerance that an adapter gives its solver, where it can, unless the request asks for a finer one."""
+
+DUAL_SIMPLEX = "dual simplex"
+PRIMAL_SIMPLEX = "primal simplex"
 INTERIOR_POINT = "interior point"
-"""The method that a claim on an LP names if the simplex method did not settle it."""
+BRANCH_AND_CUT = "branch and cut"
+SPATIAL_BRANCHING = "spatial branch and bound"
+"""The methods that the claims of several solvers name."""
+
+AT_LOWER, BASIC, AT_UPPER, FREE = range(4)
+"""The codes of a claim's basis."""
 
 
 class UnfitError(SolverError):

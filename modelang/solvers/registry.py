@@ -7,11 +7,11 @@ from modelang.calculus.features import Features
 from modelang.solvers import clarabel, commercial, cpsat, highs, ipopt, piqp, pyomo, scip
 from modelang.solvers.contract import Solver
 
-GENERAL = (highs.SOLVER, ipopt.SOLVER, *scip.SOLVERS)
+GENERAL = (highs.SOLVER, ipopt.SOLVER, scip.SOLVER)
 """Each is the default for the problems that it takes, and that those before it do not."""
 CONIC = clarabel.SOLVER
 CONVEX = (piqp.SOLVER, CONIC)
-SPECIALISTS = (*CONVEX, *cpsat.SOLVERS)
+SPECIALISTS = (*CONVEX, cpsat.SOLVER)
 """Each is the default instead for the problems that it says that it suits."""
 SOLVERS = (*GENERAL, *SPECIALISTS, *commercial.SOLVERS, *pyomo.SOLVERS)
 """Any other name goes to Pyomo."""

@@ -16,6 +16,8 @@ from modelang.solvers.clock import Clock
 
 Outcome = TypeVar("Outcome")
 
+NO_VALUE = 1e20
+"""A search that has no solution or no bound yet reports one of at least this size."""
 _QUIET_SECONDS = 1.0
 _REFRESH_SECONDS = 0.2
 _GRACE_SECONDS = 0.5
@@ -51,6 +53,17 @@ def advising(advice: str) -> Iterator[None]:
         yield
     finally:
         _ADVICE.reset(token)
+
+
+def search_progress(title: str, best: float, bound: float, shown: Callable[[float], float]) -> str:
+    """What the line of progress says of a search, from the solver's own values. `shown` turns them into the user's."""
+    has_best = abs(best) < NO_VALUE
+    parts = [title, f"best {shown(best):.8g}" if has_best else "best none yet"]
+    if abs(bound) < NO_VALUE:
+        parts.append(f"bound {shown(bound):.8g}")
+        if has_best and shown(best):
+            parts.append(f"gap {abs(1 - shown(bound) / shown(best)):.2%}")
+    return "  ".join(parts)
 
 
 def _on_a_new_thread(work: Callable[[], None]) -> None:

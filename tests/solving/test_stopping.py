@@ -84,6 +84,19 @@ def test_ctrl_c_stops_the_solve_and_spoils_no_later_one(problem, solver):
         time.sleep(0.02)
 
 
+@pytest.mark.parametrize(
+    ("best", "bound", "line"),
+    [
+        (np.inf, -1e30, "best none yet"),
+        (1e100, 2, "best none yet  bound 104"),
+        (50, 25, "best 200  bound 150  gap 25.00%"),
+        (-50, -60, "best 0  bound -20"),
+    ],
+)
+def test_progress_is_in_the_users_units(best, bound, line):
+    assert waiting.search_progress("Solver", best, bound, lambda value: 2 * value + 100) == f"Solver  {line}"
+
+
 @pytest.mark.parametrize("terminal", [True, False])
 def test_progress_shows_on_a_terminal_only(terminal, capfd, monkeypatch):
     monkeypatch.setattr(waiting, "_QUIET_SECONDS", 0.0)

@@ -16,15 +16,15 @@ from modelang.compiler.matrix import Integers
 from modelang.solvers.commercial import TOO_LARGE, plain_name
 from modelang.solvers.commercial.library import CTRL_C, STOPPED, Cause, Library, Wishes
 from modelang.solvers.commercial.program import Program
-from modelang.solvers.contract import USUAL_INTEGRALITY, Care, Request
-from modelang.solvers.waiting import OverdueError, on_a_joined_thread, wait_for
+from modelang.solvers.contract import BRANCH_AND_CUT, SPATIAL_BRANCHING, USUAL_INTEGRALITY, Care, Request
+from modelang.solvers.waiting import NO_VALUE, OverdueError, on_a_joined_thread, search_progress, wait_for
 from modelang.verdict.answers import Claim, Termination
 
 _TIGHT_TOLERANCE = 1e-9
 """The finest that all four solvers accept for rows and reduced costs."""
 _TIGHT_CONVERGENCE = 1e-10
-_NO_VALUE = 1e20
-"""A search that has no solution or no bound yet reports one of at least this size."""
+_OTHER_SEED = 7
+"""It is the default of none of the solvers."""
 _BAD_VALUE = (TypeError, ValueError, AttributeError, OverflowError)
 """What the libraries raise for a bad option, beside their own exceptions."""
 _ADVICE = {
@@ -65,7 +65,7 @@ def _wishes(program: Program, request: Request, finest: float) -> Wishes:
         seconds=request.clock.left if request.clock.limit < math.inf else None,
         threads=request.threads,
         skips_presolve=not request.presolve or (is_different and not request.has_start),
-        seed=7 if is_different else None,
+        seed=_OTHER_SEED if is_different else None,
         feasibility=tight,
         optimality=tight,
         convergence=_TIGHT_CONVERGENCE if is_tight else None,
@@ -127,14 +127,7 @@ class _Run:
                 self._library.stop()
 
     def describe(self) -> str:
-        shown = self._request.shown
-        if abs(self._bound) >= _NO_VALUE:
-            return self._title
-        if abs(self._best) >= _NO_VALUE:
-            return f"{self._title}  best none yet  bound {shown(self._bound):.8g}"
-        best, bound = shown(self._best), shown(self._bound)
-        gap = f"  gap {abs(1 - bound / best):.2%}" if best else ""
-        return f"{self._title}  best {best:.8g}  bound {bound:.8g}{gap}"
+        return search_progress(self._title, self._best, self._bound, self._request.shown)
 
     def _write(self, text: str) -> None:
         if self._request.log is not None:
@@ -143,7 +136,7 @@ class _Run:
     def _report(self, best: float, bound: float) -> None:
         """Keep the progress, and stop at the limits for which some solvers have no option."""
         request = self._request
-        is_new = abs(best) < _NO_VALUE and best != self._best
+        is_new = abs(best) < NO_VALUE and best != self._best
         self._solutions += is_new
         self._best = best
         self._bound = bound
@@ -167,11 +160,11 @@ class _Run:
                 # Some solvers catch Ctrl-C themselves.
                 raise KeyboardInterrupt
             claim = replace(claim, termination=self._stopped_by)
-        if claim.bound is not None and not abs(claim.bound) < _NO_VALUE:
+        if claim.bound is not None and not abs(claim.bound) < NO_VALUE:
             claim = replace(claim, bound=None)
         if wishes.integrality is None:
             return claim
-        method = "branch and cut" if self._program.is_convex else "spatial branch and bound"
+        method = BRANCH_AND_CUT if self._program.is_convex else SPATIAL_BRANCHING
         return replace(claim, method=method, integrality=wishes.integrality, resolution=wishes.integrality)
 
     def _set_options(self, wishes: Wishes) -> None:

@@ -19,9 +19,10 @@ from coptpy import COPT as CODES
 
 from modelang.compiler.matrix import Floats, Integers
 from modelang.solvers.commercial import COPT
-from modelang.solvers.commercial.library import DUAL_SIMPLEX, INTERIOR_POINT, STOPPED, Cause, Library, Wishes
-from modelang.solvers.commercial.program import AT_LOWER, INFINITY, Row
+from modelang.solvers.commercial.library import STOPPED, Cause, Library, Wishes
+from modelang.solvers.commercial.program import INFINITY, Row
 from modelang.solvers.commercial.terms import Terms
+from modelang.solvers.contract import AT_LOWER, DUAL_SIMPLEX, INTERIOR_POINT
 from modelang.verdict.answers import Claim, Termination
 
 _TERMINATIONS = {
@@ -39,6 +40,7 @@ _TERMINATIONS = {
 }
 _CAUSES = {1: Cause.memory, 4: Cause.licence, 8: Cause.not_convex}
 _GLOBAL = 2
+"""The value of NonConvex that asks for a global search."""
 _STANDARD_OUTPUT = 1
 
 

@@ -15,15 +15,8 @@ from cplex.exceptions import CplexError, error_codes
 
 from modelang.compiler.matrix import Floats, Integers
 from modelang.solvers.commercial import CPLEX
-from modelang.solvers.commercial.library import (
-    DUAL_SIMPLEX,
-    INTERIOR_POINT,
-    PRIMAL_SIMPLEX,
-    STOPPED,
-    Cause,
-    Library,
-    Wishes,
-)
+from modelang.solvers.commercial.library import STOPPED, Cause, Library, Wishes
+from modelang.solvers.contract import DUAL_SIMPLEX, INTERIOR_POINT, PRIMAL_SIMPLEX
 from modelang.verdict.answers import Claim, Termination
 
 _TERMINATIONS = {
@@ -52,6 +45,7 @@ _CAUSES = {
 }
 _METHODS = {1: PRIMAL_SIMPLEX, 4: INTERIOR_POINT}
 _GLOBAL = 3
+"""The value of optimalitytarget that asks for a global search."""
 
 
 @dataclass(frozen=True)

@@ -12,16 +12,9 @@ from gurobipy import GRB
 
 from modelang.compiler.matrix import Floats, Integers
 from modelang.solvers.commercial import GUROBI
-from modelang.solvers.commercial.library import (
-    DUAL_SIMPLEX,
-    INTERIOR_POINT,
-    PRIMAL_SIMPLEX,
-    STOPPED,
-    Cause,
-    Library,
-    Wishes,
-)
-from modelang.solvers.commercial.program import AT_LOWER, AT_UPPER, BASIC, FREE, Row
+from modelang.solvers.commercial.library import STOPPED, Cause, Library, Wishes
+from modelang.solvers.commercial.program import Row
+from modelang.solvers.contract import AT_LOWER, AT_UPPER, BASIC, DUAL_SIMPLEX, FREE, INTERIOR_POINT, PRIMAL_SIMPLEX
 from modelang.verdict.answers import Claim, Termination
 
 _TERMINATIONS = {
@@ -52,6 +45,7 @@ _SENSES = str.maketrans("LGE", "<>=")
 _STATUSES = np.array([BASIC, AT_LOWER, AT_UPPER, FREE])
 """Gurobi's codes for these are 0, -1, -2 and -3."""
 _GLOBAL = 2
+"""The value of NonConvex that asks for a global search."""
 
 
 class Gurobi(Library):

@@ -19,9 +19,6 @@ from modelang.verdict.answers import Claim, Termination
 
 STOPPED = Termination.error
 """The termination of a run that was interrupted. Only the adapter knows why."""
-DUAL_SIMPLEX = "dual simplex"
-PRIMAL_SIMPLEX = "primal simplex"
-INTERIOR_POINT = "interior point"
 
 
 class Cause(Enum):

@@ -15,10 +15,10 @@ from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Floats, Integers
 from modelang.solvers.commercial.terms import Expansion, Terms
+from modelang.solvers.contract import AT_LOWER, AT_UPPER, BASIC
 from modelang.solvers.structured import Separated
 from modelang.verdict.answers import Claim
 
-AT_LOWER, BASIC, AT_UPPER, FREE = range(4)
 INFINITY = 1e30
 """All four solvers take this for an absent bound."""
 

@@ -14,16 +14,8 @@ from xpress import SolStatus, SolveStatus, StopType
 
 from modelang.compiler.matrix import Floats, Integers
 from modelang.solvers.commercial import XPRESS
-from modelang.solvers.commercial.library import (
-    CTRL_C,
-    DUAL_SIMPLEX,
-    INTERIOR_POINT,
-    PRIMAL_SIMPLEX,
-    STOPPED,
-    Cause,
-    Library,
-    Wishes,
-)
+from modelang.solvers.commercial.library import CTRL_C, STOPPED, Cause, Library, Wishes
+from modelang.solvers.contract import DUAL_SIMPLEX, INTERIOR_POINT, PRIMAL_SIMPLEX
 from modelang.verdict.answers import Claim, Termination
 
 _OUTCOMES = {
@@ -53,6 +45,7 @@ _CAUSES = {
 """By the words of the message, since the exceptions have no codes."""
 _METHODS = {2: DUAL_SIMPLEX, 3: PRIMAL_SIMPLEX, 4: INTERIOR_POINT, 5: "network simplex"}
 _LOCAL, _GLOBAL = 1, 2
+"""The values of the control nlpsolver."""
 
 
 @cache

@@ -33,22 +33,20 @@ def _suits(written: Instance, lifted: Instance) -> bool:
     return suits(written, lifted)
 
 
-SOLVERS: tuple[Solver, ...] = (
-    Solver(
-        "cpsat",
-        "CP-SAT",
-        Capabilities(
-            integers=True, constraints=NATIVE, is_global=True, is_exact=True, runs_in_parallel=True, integrality=0.0
-        ),
-        _adapter,
-        absence=_absence,
-        settings_among_options={
-            "relative_gap_limit": "gap",
-            "absolute_gap_limit": "abs_gap",
-            "max_time_in_seconds": "time_limit",
-        },
-        suits=_suits,
-        specialty="disjunctions and logic",
-        package="ortools",
+SOLVER = Solver(
+    "cpsat",
+    "CP-SAT",
+    Capabilities(
+        integers=True, constraints=NATIVE, is_global=True, is_exact=True, runs_in_parallel=True, integrality=0.0
     ),
+    _adapter,
+    absence=_absence,
+    settings_among_options={
+        "relative_gap_limit": "gap",
+        "absolute_gap_limit": "abs_gap",
+        "max_time_in_seconds": "time_limit",
+    },
+    suits=_suits,
+    specialty="disjunctions and logic",
+    package="ortools",
 )

@@ -15,7 +15,7 @@ from modelang.solvers.contract import Care, Request
 from modelang.solvers.cpsat.building import built
 from modelang.solvers.cpsat.suiting import linearization_level
 from modelang.solvers.cpsat.whole import Whole, in_whole_numbers
-from modelang.solvers.waiting import OverdueError, on_a_joined_thread, wait_for
+from modelang.solvers.waiting import OverdueError, on_a_joined_thread, search_progress, wait_for
 from modelang.verdict.answers import Claim, Termination
 
 METHOD = "clause learning"
@@ -97,8 +97,8 @@ class _Run(cp_model.CpSolverSolutionCallback):  # type: ignore[misc]
             self._solver.log_callback = lambda line: log.write(line + "\n")
         self._stopped_by: Termination | None = None
         self._solutions = 0
-        self._best: float | None = None
-        self._bound: float | None = None
+        self._best = math.inf
+        self._bound = math.inf
         self.incumbent: Floats | None = None
 
     def job(self) -> Claim:
@@ -112,7 +112,7 @@ class _Run(cp_model.CpSolverSolutionCallback):  # type: ignore[misc]
             return Claim(Termination.infeasible, method=METHOD)
         whole = self._whole
         has_solution = status != cp_model.UNKNOWN
-        has_bound = has_solution or self._bound is not None
+        has_bound = has_solution or math.isfinite(self._bound)
         return Claim(
             Termination.converged if status == cp_model.OPTIMAL else self._why_stopped(response),
             values=whole.values(np.array(response.solution, float)) if has_solution else None,
@@ -126,12 +126,7 @@ class _Run(cp_model.CpSolverSolutionCallback):  # type: ignore[misc]
         self._solver.stop_search()
 
     def describe(self) -> str:
-        shown = self._request.shown
-        state = "CP-SAT  best " + ("none yet" if self._best is None else f"{shown(self._best):.8g}")
-        if self._bound is None:
-            return state
-        gap = f"  gap {abs(1 - self._bound / self._best):.2%}" if self._best else ""
-        return f"{state}  bound {shown(self._bound):.8g}{gap}"
+        return search_progress("CP-SAT", self._best, self._bound, self._request.shown)
 
     def on_solution_callback(self) -> None:
         whole, request = self._whole, self._request

@@ -119,10 +119,12 @@ def _add_term(proto: Any, term: Term, bounds: Interval) -> None:
                 expressions = [expressions[0], expressions[0].negated()]
             case "max":
                 message = constraint.lin_max
-            case _:
+            case "min":
                 message = constraint.lin_max
                 target = target.negated()
                 expressions = [expression.negated() for expression in expressions]
+            case other:
+                raise AssertionError(f"The normal form has left a step of {other}.")
         if term.operation != "alldiff":
             target.write(message.target)
         for expression in expressions:

@@ -12,7 +12,15 @@ import numpy as np
 from modelang.algebra.errors import SolverError
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Floats
-from modelang.solvers.contract import INTERIOR_POINT, USUAL_INTEGRALITY, Care, Request
+from modelang.solvers.contract import (
+    BRANCH_AND_CUT,
+    DUAL_SIMPLEX,
+    INTERIOR_POINT,
+    PRIMAL_SIMPLEX,
+    USUAL_INTEGRALITY,
+    Care,
+    Request,
+)
 from modelang.solvers.highs import SOLVER, updating
 from modelang.solvers.highs.library import Run, factor_basis, failed, pass_model, run_here, set_options, silent_highs
 from modelang.solvers.highs.race import DEVEX, TROUBLES, Race
@@ -27,7 +35,7 @@ _BRIEF_WORK = 50_000_000
 """That moment, in iterations times entries. A limit on its time would let the machine's load change the answer."""
 _NEUTRAL_OPTIONS = ("presolve", "random_seed", "threads", "time_limit")
 """With any other option of the user's, apart from tolerances and those for MILPs, the method is left to HiGHS."""
-_SIMPLEX_STRATEGIES = {0: "simplex", 4: "primal simplex"}
+_SIMPLEX_STRATEGIES = {0: "simplex", 4: PRIMAL_SIMPLEX}
 _USUAL_SMALLEST_ENTRY = 1e-9
 """HiGHS's default. It also takes this for the noise in its own cuts and rays, so a lower one can do harm."""
 _TIGHT_TOLERANCE = 1e-10
@@ -197,12 +205,12 @@ class Highs:
 
     def _method(self, info: highspy.HighsInfo) -> str:
         if self._loaded is None:
-            return "branch and cut"
+            return BRANCH_AND_CUT
         if info.ipm_iteration_count > 0:
             return INTERIOR_POINT
         if info.pdlp_iteration_count > 0:
             return "primal-dual hybrid gradient"
-        return _SIMPLEX_STRATEGIES.get(self._options.get("simplex_strategy", -1), "dual simplex")
+        return _SIMPLEX_STRATEGIES.get(self._options.get("simplex_strategy", -1), DUAL_SIMPLEX)
 
     def _claim(self, instance: Instance, request: Request, earlier_iterations: int, is_surely_simplex: bool) -> Claim:
         highs = self._highs

@@ -16,9 +16,8 @@ from modelang.compiler.matrix import Floats
 from modelang.solvers.clock import Clock
 from modelang.solvers.highs import SOLVER
 from modelang.solvers.limits import refuse_extreme_entries, refuse_infinite_costs
-from modelang.solvers.waiting import on_a_joined_thread, wait_for
+from modelang.solvers.waiting import on_a_joined_thread, search_progress, wait_for
 
-AT_LOWER, BASIC, AT_UPPER, FREE = range(4)
 BASIS_CODES = tuple(highspy.HighsBasisStatus(code) for code in range(4))
 
 _Call = highspy.cb.HighsCallbackType
@@ -153,9 +152,7 @@ class Run:
             self.incumbent = np.array(report.mip_solution)
             return
         if kind == _Call.kCallbackMipInterrupt:
-            best = f"{self._shown(report.mip_primal_bound):.8g}" if np.isfinite(report.mip_primal_bound) else "none yet"
-            gap = f"  gap {report.mip_gap:.2%}" if np.isfinite(report.mip_gap) else ""
-            self._state = f"HiGHS  best {best}  bound {self._shown(report.mip_dual_bound):.8g}{gap}"
+            self._state = search_progress("HiGHS", report.mip_primal_bound, report.mip_dual_bound, self._shown)
         elif kind == _Call.kCallbackSimplexInterrupt:
             self._state = f"HiGHS  simplex  iteration {report.simplex_iteration_count}"
         else:

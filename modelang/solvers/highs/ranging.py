@@ -12,7 +12,8 @@ from modelang.algebra.errors import SolverError
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Booleans, Floats, Integers
 from modelang.solvers.clock import Clock
-from modelang.solvers.highs.library import AT_LOWER, BASIC, BASIS_CODES, Run, failed, loaded, set_options
+from modelang.solvers.contract import AT_LOWER, BASIC
+from modelang.solvers.highs.library import BASIS_CODES, Run, failed, loaded, set_options
 
 _PRIMAL_SIMPLEX = 4
 

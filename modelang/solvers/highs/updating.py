@@ -11,7 +11,8 @@ import scipy.sparse
 from modelang.compiler import affine
 from modelang.compiler.instance import Family, Instance
 from modelang.compiler.matrix import Floats, Integers, Matrix
-from modelang.solvers.highs.library import AT_LOWER, AT_UPPER, BASIC, BASIS_CODES, FREE, failed
+from modelang.solvers.contract import AT_LOWER, AT_UPPER, BASIC, FREE
+from modelang.solvers.highs.library import BASIS_CODES, failed
 
 Basis = tuple[Integers, Integers]
 _Packed = tuple[int, Integers, Integers, Floats]

@@ -15,9 +15,9 @@ from modelang.algebra.errors import SolverError, suggest
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Floats
 from modelang.solvers.clock import Clock
-from modelang.solvers.contract import Request
+from modelang.solvers.contract import INTERIOR_POINT, Request
 from modelang.solvers.ipopt import scalars, small_quadratics
-from modelang.solvers.ipopt.options import METHOD, options_for
+from modelang.solvers.ipopt.options import options_for
 from modelang.solvers.ipopt.separation import Separation
 from modelang.solvers.ipopt.small_quadratics import Shape
 from modelang.solvers.ipopt.symbols import program
@@ -198,7 +198,7 @@ class Ipopt:
             _TERMINATIONS.get(ending, Termination.numerical_trouble),
             values=np.array(outputs["x"].nonzeros())[: instance.variable_count],
             duals=-np.array(outputs["lam_g"].nonzeros())[: instance.row_count],
-            method=METHOD,
+            method=INTERIOR_POINT,
             iterations=max(len(corrections) - 1, 0),
             # Near a saddle, the last step would have needed a correction of the Hessian.
             curves_upward=len(corrections) > 1 and corrections[-1] == 0,

@@ -10,7 +10,6 @@ import numpy as np
 from modelang.compiler.instance import Instance
 from modelang.solvers.contract import Care, Request
 
-METHOD = "interior point"
 _USUAL: dict[str, Any] = {
     "tol": 1e-10,
     "constr_viol_tol": 1e-8,

@@ -41,4 +41,3 @@ SOLVER = Solver(
         "limits/time": "time_limit",
     },
 )
-SOLVERS = (SOLVER,)

@@ -18,12 +18,12 @@ from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Floats
 from modelang.compiler.reshaping import columns_inside_terms
-from modelang.solvers.contract import USUAL_INTEGRALITY, Care, Request
+from modelang.solvers.contract import BRANCH_AND_CUT, SPATIAL_BRANCHING, USUAL_INTEGRALITY, Care, Request
 from modelang.solvers.log import log_file
 from modelang.solvers.nl import NlFile, Writer, temporary
 from modelang.solvers.scip.squares import with_plain_squares
 from modelang.solvers.structured import Indicators, OrderedSets, Separated
-from modelang.solvers.waiting import KeptThreads, OverdueError, wait_for
+from modelang.solvers.waiting import KeptThreads, OverdueError, search_progress, wait_for
 from modelang.verdict.answers import Claim, Termination
 
 _TERMINATIONS = {
@@ -46,7 +46,7 @@ _TIGHT_TOLERANCE = 1e-7
 _EPSILON = 1e-9
 """SCIP takes objective values this close to be equal. A nonlinear objective is a row, and has the rows' tolerance."""
 _LONGEST = 1e20
-_NO_GAP_YET = 1e6
+"""The largest time limit that SCIP accepts."""
 _STEEP = 1e5
 """SCIP multiplies out a square. With a weight like this, the terms then cancel to their rounding."""
 _UNSAFE_OFF = {"constraints/SOS1/sepafreq": -1, "constraints/indicator/dualreductions": False}
@@ -178,10 +178,7 @@ def _run(scip: pyscipopt.Model, request: Request) -> None:
 
     def note(model: pyscipopt.Model, _event: object) -> None:
         nonlocal state
-        ends = {"best": model.getPrimalbound(), "bound": model.getDualbound()}
-        known = (f"{name} {request.shown(end):.8g}" for name, end in ends.items() if not model.isInfinity(abs(end)))
-        state = "  ".join(["SCIP", *known])
-        state += f"  gap {model.getGap():.2%}" if model.getGap() < _NO_GAP_YET else ""
+        state = search_progress("SCIP", model.getPrimalbound(), model.getDualbound(), request.shown)
 
     def job() -> None:
         try:
@@ -210,7 +207,7 @@ def _claim(scip: pyscipopt.Model, instance: Instance, values: Floats | None) -> 
         values=values,
         bound=bound,
         iterations=scip.getNLPIterations() if scip.getStage() >= pyscipopt.SCIP_STAGE.PRESOLVED else 0,
-        method="spatial branch and bound" if is_curved else "branch and cut",
+        method=SPATIAL_BRANCHING if is_curved else BRANCH_AND_CUT,
         integrality=scip.getParam("numerics/feastol"),
         resolution=scip.getParam("numerics/feastol") if is_curved else _EPSILON,
     )
