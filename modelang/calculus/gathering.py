@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from modelang.calculus.sizes import greatest_of_each
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Floats, Integers, Matrix
@@ -49,10 +50,12 @@ def _gathered(instance: Instance, step: Step) -> Instance | None:
     if _LEAST_GAIN * len(distinct) > size:
         return None
 
-    # The last output of each group stands for all of it, and keeps its own weight in the row that reads it.
+    # The heaviest output of each group stands for all of it, and keeps its own weight in the row that reads it.
+    sizes = np.abs(weights)
+    heaviest = np.flatnonzero(sizes == greatest_of_each(groups, sizes, len(distinct))[groups])
     leaders = np.empty(len(distinct), int)
-    leaders[groups] = np.arange(size)
-    shares = coefficients * weights / weights[leaders][groups]
+    leaders[groups[heaviest]] = heaviest
+    shares = coefficients * (weights / weights[leaders][groups])
     sums = affine.segment_sums(affine.times(right, shares), groups, len(distinct))
     # Being numbered already, the short step's own arguments are put in last.
     short = step.derived("multiply", (), step.first, leaders)

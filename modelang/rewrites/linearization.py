@@ -77,7 +77,10 @@ class _Undo:
             add_transposed(weights, matrix, weighted(by_output, point.slopes[factor.step][factor.argument]))
         reduced_costs = point.backward(weights)[: len(point.values)]
         # At the tip of a norm of fixed variables an infinite slope meets a zero one, and zero is a subgradient.
-        return replace(cut, reduced_costs=np.where(np.isnan(reduced_costs), 0.0, reduced_costs))
+        is_zero = np.isnan(reduced_costs)
+        # A variable that nothing holds has none, whichever subgradient the slope of a kink happens to be.
+        is_zero |= (cut.reduced_costs == 0) & (self.original.lower < cut.values) & (cut.values < self.original.upper)
+        return replace(cut, reduced_costs=np.where(is_zero, 0.0, reduced_costs))
 
 
 def linearized(instance: Instance, capabilities: Capabilities = GENERAL) -> Instance:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from modelang.calculus.operations import OPERATIONS
+from modelang.calculus.sizes import greatest_of_each
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Affine, Booleans, Floats, Integers, Matrix
@@ -20,6 +21,8 @@ from modelang.solvers.contract import Capabilities
 
 _ROUNDING = 1e-12
 """The share by which two bounds may cross, or a row of fixed variables be off, through rounding alone."""
+_UNSEEN_TERMS = 10.0
+"""The least size that is assumed for the terms of a row. The check as written catches what that lets slip."""
 
 
 def domains(instance: Instance) -> tuple[Matrix, Floats, Floats]:
@@ -69,9 +72,11 @@ def apply(instance: Instance, capabilities: Capabilities) -> tuple[Instance, Und
     sets_upper = most == upper[columns]
     undo = _Undo(instance, rows[own], columns[own], factors[own], sets_lower[own], sets_upper[own])
 
-    barely_crossed = (lower > upper) & (lower - upper <= _ROUNDING * np.abs(lower))
+    # A limit may be what is left of larger numbers that the user wrote on both sides.
+    sizes = greatest_of_each(columns, np.maximum(np.abs(rest[rows]), _UNSEEN_TERMS) / np.abs(factors), count)
+    barely_crossed = (lower > upper) & (lower - upper <= _ROUNDING * np.maximum(np.abs(lower), sizes))
     lower[barely_crossed] = upper[barely_crossed] = np.clip(lower, instance.lower, instance.upper)[barely_crossed]
-    rounding = _ROUNDING * affine.product(matrix, np.abs(held), absolute=True)
+    rounding = _ROUNDING * np.maximum(affine.product(matrix, np.abs(held), absolute=True), _UNSEEN_TERMS)
     holds = (row_lower <= rest + rounding) & (rest - rounding <= row_upper)
     freed = ((moving == 1) | ((moving == 0) & holds))[:height]
     row_lower = np.where(freed, -np.inf, instance.row_lower)

@@ -15,6 +15,7 @@ from modelang.compiler.matrix import Floats
 from modelang.compiler.reshaping import without_objective
 from modelang.rewrites.order import Form
 from modelang.rewrites.scaling import UNSCALED, Scaling, balanced, is_well_scaled
+from modelang.solvers import registry
 from modelang.solvers.contract import Care
 from modelang.solvers.waiting import OverdueError, wait_for
 from modelang.solving import evidence
@@ -22,6 +23,7 @@ from modelang.solving.polish import Polish
 from modelang.solving.runner import Runner
 from modelang.verdict.answers import Claim, Result, Termination
 from modelang.verdict.certificates import falls_without_end, has_positive_least_violation
+from modelang.verdict.feasibility import Feasibility
 from modelang.verdict.judging import INFEASIBLE, UNBOUNDED, best_of, carried_from_cones, judge_conic
 
 _ALWAYS_POLISHED = 2000
@@ -39,7 +41,7 @@ def solve_convex(runner: Runner, written: Instance, form: Form) -> Result:
         has_point = any(result.values is not None for result in results)
         if number > 0 or has_point or claim.termination.is_final or claim.termination is Termination.converged:
             continue
-        if claim.ray is not None and _is_unbounded(runner, written, form, claim.ray):
+        if claim.termination is Termination.unbounded and _is_unbounded(runner, written, form, claim.ray):
             return UNBOUNDED
         if _is_infeasible(runner, form.instance):
             return INFEASIBLE
@@ -103,13 +105,15 @@ def _candidates(runner: Runner, instance: Instance, claim: Claim) -> Iterator[Cl
             yield replace(claim, termination=Termination.time_limit)
 
 
-def _is_unbounded(runner: Runner, written: Instance, form: Form, ray: Floats) -> bool:
-    """Whether there is a feasible point from which the objective is seen to fall without end along the ray."""
-    values = runner.helper(runner.solver).run(without_objective(form.instance)).values
-    if values is None:
-        return False
+def _is_unbounded(runner: Runner, written: Instance, form: Form, ray: Floats | None) -> bool:
+    """Whether there is a feasible point, and a ray that changes no term or on which the objective is seen to fall."""
     count = written.variable_count
-    return falls_without_end(snapped(written, values[:count]), ray[:count])
+    values = runner.helper(registry.CONIC).run(without_objective(form.instance)).values
+    if values is None or Feasibility(origin := snapped(written, values[:count])).fault is not None:
+        return False
+    return evidence.has_improving_ray(runner, form.instance) or (
+        ray is not None and falls_without_end(origin, ray[:count])
+    )
 
 
 def _is_infeasible(runner: Runner, instance: Instance) -> bool:

@@ -10,12 +10,15 @@ import numpy as np
 import scipy.sparse
 
 from modelang.calculus import intervals
+from modelang.calculus.features import features
 from modelang.calculus.point import snapped
+from modelang.calculus.quadratics import quadratic_objective
 from modelang.calculus.sizes import grains
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Affine, Floats, Matrix
 from modelang.compiler.reshaping import flattened, with_cost, with_rows, with_variables, without_objective
+from modelang.compiler.tape import Step
 from modelang.rewrites.scaling import UNSCALED, Scaling, around, balanced
 from modelang.solvers import registry
 from modelang.solvers.contract import INTERIOR_POINT, Care
@@ -107,9 +110,25 @@ def directions(instance: Instance) -> Instance:
     return without_objective(replace(program, row_lower=cone(instance.row_lower), row_upper=cone(instance.row_upper)))
 
 
+def _with_slopes_as_terms(instance: Instance) -> Instance:
+    """A QP's linear part, with the rows of its Hessian as the arguments of a step that nothing reads.
+
+    Along a direction that changes none of those, the products may all change, and their sum does not.
+    """
+    count = instance.variable_count
+    quadratic = quadratic_objective(instance)
+    slopes = Step("square", (Affine(Matrix.of(quadratic.hessian), np.zeros(count)),), count, count)
+    linear = Affine(Matrix.of(quadratic.linear[None, :]), np.zeros(1))
+    return replace(
+        instance, objective=linear, matrix=Matrix((instance.row_count, count), instance.matrix.blocks), tape=(slopes,)
+    )
+
+
 def has_improving_ray(runner: Runner, instance: Instance) -> bool:
     """Whether the objective improves without end along a direction in which no nonlinear term changes."""
     count = instance.variable_count
+    if features(instance).is_quadratic and any(step.operation == "multiply" for step in instance.tape):
+        instance = _with_slopes_as_terms(instance)
     costs = affine.padded(instance.cost, count)
     if not costs.any():
         return False

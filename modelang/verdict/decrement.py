@@ -3,7 +3,8 @@
 In a fit on time stamps, the intercept and the slope can move far together while each one's derivative is a billionth
 of its terms. With the squares written as |F x + g|^2, and N a basis of the directions that keep the binding rows and
 bounds, Newton's step gains |R^-T N' r|^2 / 4, where r is the reduced costs and F N = QR. For other terms the
-same step gives the valley's direction, and the gain is measured along it.
+same step gives the valley's direction, and the gain is measured along it. Where F N is singular the valley is straight,
+and any slope of the linear costs holds all the way to a bound.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ from __future__ import annotations
 import numpy as np
 
 from modelang.calculus.point import Point, finite, weighted
+from modelang.calculus.sizes import EPSILON
 from modelang.compiler import affine
 from modelang.compiler.matrix import Booleans, Floats, Matrix
 
@@ -21,6 +23,8 @@ _SINGULAR = 1e-12
 """The share of the largest singular value below which a direction counts as flat, among columns of one length."""
 _NARROW = 1e-4
 """The share below which it is a valley, in which the slopes of single variables can hide a gain."""
+_REAL_SLOPE = 1e-9
+"""The share of the linear costs from which their part along a straight valley is no rounding error."""
 _STEPS = 4.0 ** np.arange(-8, 9)
 _ARMIJO = 0.25, 2.0
 """A gain along the valley counts if it is between these multiples of what the slope foretells."""
@@ -60,13 +64,30 @@ def newton_decrement(point: Point, duals: Floats, adjoints: Floats, is_free: Boo
     _, singular, directions = np.linalg.svd(np.linalg.qr(factor / lengths @ basis, mode="r"), full_matrices=False)
     is_curved = singular > _SINGULAR * max(singular.max(initial=0.0), 1.0)
     steps = (directions @ ((adjoints[free] / lengths) @ basis))[is_curved] / singular[is_curved]
-    if is_quadratic:
-        return float(steps @ steps) / 4
-    if not is_curved.any() or singular[is_curved].min() > _NARROW * singular.max():
-        return 0.0
     direction = np.zeros(count)
+    straight_gain = 0.0
+    if is_curved.sum() < basis.shape[1] and weights.all() and not affine.from_column(rows, count).blocks:
+        costs = instance.sign * point.cost[free] / lengths
+        straight = costs @ basis - (directions[is_curved] @ (costs @ basis)) @ directions[is_curved]
+        # The flat directions are known only as well as the least curved one is told from them.
+        doubt = EPSILON * singular.max(initial=0.0) / singular[is_curved].min(initial=np.inf)
+        if np.linalg.norm(straight) > max(_REAL_SLOPE, len(free) * doubt) * np.linalg.norm(costs):
+            direction[free] = -(basis @ straight) / lengths
+            straight_gain = float(straight @ straight) * _room(point, direction)
+    if is_quadratic:
+        return float(steps @ steps) / 4 + straight_gain
+    if straight_gain or not is_curved.any() or singular[is_curved].min() > _NARROW * singular.max():
+        return straight_gain
     direction[free] = -instance.sign * (basis @ ((steps / singular[is_curved]) @ directions[is_curved])) / lengths
     return _gain_along(point, duals, direction, float(steps @ steps))
+
+
+def _room(point: Point, direction: Floats) -> float:
+    """The multiple of a direction by which the point can move within its bounds."""
+    instance = point.instance
+    moving = np.flatnonzero(np.abs(direction) > _SINGULAR * np.abs(direction).max())
+    ends = np.where(direction > 0, instance.upper, instance.lower)
+    return float(((ends - point.values)[moving] / direction[moving]).min())
 
 
 def _gain_along(point: Point, duals: Floats, direction: Floats, slope: float) -> float:

@@ -8,13 +8,23 @@ from dataclasses import replace
 import numpy as np
 
 from modelang.calculus.conic_program import conic_program
-from modelang.calculus.point import Point, snapped
+from modelang.calculus.point import Point, snapped, weighted
+from modelang.calculus.sizes import largest_datum
 from modelang.compiler.instance import Instance
 from modelang.verdict.answers import Claim, Result, Status, Termination
 from modelang.verdict.duality import proof
 from modelang.verdict.feasibility import Feasibility
 from modelang.verdict.gaps import Gap, Goal
-from modelang.verdict.tolerances import LOOSE, NEAR_ZERO, Tolerances
+from modelang.verdict.tolerances import (
+    CEILING,
+    CONTRADICTION,
+    FAR,
+    LOOSE,
+    MOST_FORGIVEN,
+    NEAR_ZERO,
+    ROUNDING,
+    Tolerances,
+)
 
 INFEASIBLE = Result(Status.infeasible, Termination.infeasible)
 UNBOUNDED = Result(Status.unbounded, Termination.unbounded)
@@ -57,6 +67,8 @@ def judge_continuous(
     if fault is None and instance.tape and tolerances.needs_convergence and not claim.termination.has_converged:
         # Along a curved valley every slope can be small far from the optimum. Only the solver's steps tell.
         fault = f'the solver ended with "{claim.termination}"' if point.cost.any() else None
+    if fault is None and instance.tape:
+        fault = _swamped_objective(point) or (_gain_further_out(point) if convex else None)
     if fault is not None:
         result = _short_of_optimal(Status.feasible, claim, Termination.unconfirmed, fault)
         return replace(result, values=point.values, objective=point.objective)
@@ -75,6 +87,34 @@ def judge_continuous(
     # A larger shortfall has passed as rounding on an objective near zero, of which a share would mean nothing.
     gap = 0.0 if shown.shortfall > tolerances.gap * Gap(point).size else Gap(point).relative(bound)
     return replace(result, status=Status.optimal, bound=bound, gap=gap)
+
+
+def _swamped_objective(point: Point) -> str | None:
+    """Why a point is no optimum, if it has run so far beyond the data that its objective is mostly rounding."""
+    largest = np.abs(point.values).max(initial=0.0)
+    if largest <= CEILING or largest <= CEILING * largest_datum(point.instance):
+        return None
+    rounding = ROUNDING * float(weighted(np.abs(point.cost), np.abs(point.columns)).sum())
+    if rounding <= MOST_FORGIVEN * Gap(point).scale:
+        return None
+    return "the values are so large that rounding swamps the objective"
+
+
+def _gain_further_out(point: Point) -> str | None:
+    """Why a convex problem's point is no optimum, if doubling its largest values improves it.
+
+    So far out, rounding and curvature can excuse any slope. Doubling is exact, and keeps what cancels there.
+    """
+    sizes = np.abs(point.values)
+    if (largest := sizes.max(initial=0.0)) < FAR:
+        return None
+    further = snapped(point.instance, np.where(sizes * FAR > largest, 2 * point.values, point.values))
+    gap = Gap(point)
+    if not point.loss - further.loss > CONTRADICTION * LOOSE.gap * gap.size + gap.rounding():
+        return None
+    if Feasibility(further).slack.min(initial=0.0) < min(Feasibility(point).slack.min(initial=0.0), 0.0):
+        return None
+    return f"the objective still gains as {point.instance.variable_label(int(sizes.argmax()))} grows"
 
 
 def judge_conic(instance: Instance, claim: Claim, tolerances: Tolerances = LOOSE) -> Result:
@@ -159,14 +199,17 @@ def carried_from_cones(written: Instance, result: Result) -> Result:
     if carried.values is None or result.bound is None:
         return carried
     gap = Gap(Point(written, carried.values))
+    failed = replace(
+        carried, status=Status.feasible, termination=Termination.unconfirmed, duals=None, reduced_costs=None
+    )
     distance = abs(gap.shortfall(result.bound))
     if distance <= LOOSE.gap * gap.size or distance <= LOOSE.gap * NEAR_ZERO * gap.scale + gap.rounding():
-        return carried
-    failed = replace(carried, status=Status.feasible, termination=Termination.open_gap, duals=None, reduced_costs=None)
-    if gap.shortfall(result.bound) > 0:
-        return failed
-    detail = "as written the objective passes its own bound, as it does if a high power underflows. Use other units"
-    return replace(failed, termination=Termination.unconfirmed, detail=detail, bound=None, gap=None)
+        detail = _gain_further_out(gap.point)
+    elif gap.shortfall(result.bound) > 0:
+        return replace(failed, termination=Termination.open_gap)
+    else:
+        detail = "as written the objective passes its own bound, as it does if a high power underflows. Use other units"
+    return carried if detail is None else replace(failed, detail=detail, bound=None, gap=None)
 
 
 def with_cutoff(instance: Instance, result: Result, goal: Goal) -> Result:

@@ -25,6 +25,8 @@ ROUNDING = 4 * EPSILON
 """The share of a sum's size that no arithmetic in floats can account for."""
 CEILING = 1e6
 """The multiple of the largest number in the data beyond which a value earns no further allowance for rounding."""
+FAR = 1e3
+"""A value of this size may be on its way to infinity, and one so many times smaller than that is not going with it."""
 COST_ERROR = 1e-6
 """However large the duals, a reduced cost that counts as zero is below this share of the objective's largest slope."""
 MOST_FORGIVEN = 1e-3

@@ -22,6 +22,7 @@ from tests.solving.formulas import model
 
 POSITIVE = {"lb": 0}
 XY = {"x": POSITIVE, "y": POSITIVE}
+XYZ = {**XY, "z": {}}
 CLARABEL = registry.find("clarabel").capabilities
 ROOT2 = math.sqrt(2)
 
@@ -117,6 +118,36 @@ def test_ipopt_reaches_a_tip_too(extra, solver, status):
     assert (result.status, result.solver, result.values) == (status, "ipopt", approx([0, 1], abs=1e-8))
 
 
+@pytest.mark.parametrize(
+    ("formulas", "variables", "optimum"),
+    [
+        (["min (x - y)**2 - 1e-9 * x", "x + y >= 1"], {"x": (0, 1e12), "y": {}}, -1000),
+        (["min (x - y)**2 - 1e-9 * x"], XY, None),
+        (["min -3 * x - 2 * y + 45 * x * x - 90 * x * y + 45 * y * y + 30 * (x - y) * z + 5 * z * z"], XYZ, None),
+        (["min -3 * x + log(exp(2 - 3 * x)) / 2 + 5 * (3 * y - 2 * x + 4)**2"], {"x": {}, "y": POSITIVE}, None),
+    ],
+)
+def test_a_slight_slope_along_a_valley_is_no_optimum(formulas, variables, optimum):
+    result = model(*formulas, **variables).solve(time_limit=1).result
+    assert not result.is_optimum or result.objective == approx(optimum)
+
+
+def test_products_with_weights_that_underflow_are_gathered():
+    kernel = np.exp(-(np.subtract.outer(*[np.arange(40.0)] * 2) ** 2) / 2.05)
+    m = ml.Model()
+    A = m.set("A", range(40))
+    k = m.param("k", A, A, value=kernel)
+    X = m.var("X", A)
+    m.constraint("Budget", Sum(X) == 1)
+    m.minimize("Goal", Sum(X[i] * X[j] * k[i, j] for i in A for j in A))
+    assert m.solve().objective == approx(1 / np.linalg.solve(kernel, np.ones(40)).sum())
+
+
+def test_rows_in_one_variable_that_cross_by_rounding():
+    rows = "3.05 * x - 2.32 <= -2.32", "0.33 * x + 0.79 * y + 3.53 == 3.7828"
+    assert model("min x*x + x*y + y*y", *rows, x=(0, 3), y=(0.32, 0.32)).solve().objective == approx(0.32**2)
+
+
 def test_an_inflection_beside_a_tip_is_left():
     assert model("min x**3 + norm([y, z])", x=(-2, 2), y={}, z={}).solve().objective == approx(-8)
 
@@ -144,6 +175,7 @@ def test_a_norm_or_loss_that_has_no_meaning(term, message):
         (["min x**2 + y**2", "x + y <= 1", "x + y >= 2"], "infeasible"),
         (["min x**2 - y", "x + y >= 0"], "unbounded"),
         (["min norm([x, 1]) - 2 * x + y**2"], "unbounded"),
+        (["min 9 * x * x - 6 * x * y + y * y - x", "x >= 1"], "unbounded"),
         (["min norm([x, y]) - 1.0001 * x"], "unbounded"),
         (["min norm([x, y], 50)", "x + y >= 2e-8"], "feasible"),
         (["min 1 / x + y**2", "x >= 1"], "feasible"),
