@@ -9,6 +9,7 @@ import numpy as np
 from modelang.calculus.normal_form import paired
 from modelang.calculus.operations import LOGICAL, NONSMOOTH, ORDERED_SETS, SMOOTH, term_error, term_name
 from modelang.calculus.point import Point, add_transposed, finite, weighted
+from modelang.calculus.quadratics import QUADRATIC
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Booleans, Integers
@@ -115,6 +116,7 @@ def apply(instance: Instance, capabilities: Capabilities) -> tuple[Instance, Und
     varying = np.ones(lifting.width)
     varying[: instance.variable_count] = instance.lower != instance.upper
     has_choices = bool((lifting.whole * varying).any())
+    is_under_root = _under_roots(lifting)
     factors: list[_FixedFactor] = []
     is_nonlinear = False
     # A relaxation is that of the rows, so that it is the same for every solver.
@@ -128,6 +130,8 @@ def apply(instance: Instance, capabilities: Capabilities) -> tuple[Instance, Und
         varying[step.columns] = ~_lift_constants(lifting, number, moves, stays)
         factors += [] if stays else _lift_fixed_factors(lifting, number, moves)
         wanted = ~lifting.lifted[step.columns]
+        if step.operation in QUADRATIC:
+            wanted &= ~is_under_root[step.columns]
         if not wanted.any():
             continue
         obstacles = len(lifting.obstacles)
@@ -142,6 +146,16 @@ def apply(instance: Instance, capabilities: Capabilities) -> tuple[Instance, Und
         return instance, unchanged
     lifted, places = lifting.finish()
     return lifted, _Undo(instance, places, factors, affine.padded_marks(lifted.lower == 0, len(places))[places])
+
+
+def _under_roots(lifting: Lifting) -> Booleans:
+    """The columns under roots that are pressed down. A norm of binaries is convex, and the root of their sum is not."""
+    instance = lifting.instance
+    marks = np.zeros(instance.width)
+    for step in instance.tape:
+        if step.operation == "sqrt" and lifting.whole.any():
+            add_transposed(marks, step.arguments[0].matrix, 1.0 * lifting.polarity.down[step.columns], absolute=True)
+    return marks > 0
 
 
 def _is_curved(step: Step, moves: list[Booleans]) -> Booleans:

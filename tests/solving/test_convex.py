@@ -404,3 +404,13 @@ def test_the_planted_optimum_of_a_cone_program_is_found(seed, spread):
     m, optimum, unit = planted_cones(seed, spread)
     solution = m.solve()
     assert (solution.status, solution.objective / unit) == ("optimal", approx(optimum, rel=1e-6, abs=1e-7))
+
+
+@pytest.mark.parametrize("solver", ["gurobi", "xpress", "cplex", "copt"])
+def test_norms_on_the_commercial_solvers(solver):
+    if registry.find(solver).absence():
+        pytest.skip(f"{solver} is not installed")
+    continuous = model("min norm([x, y])", "x + y >= 2").solve(solver=solver).result
+    assert (continuous.objective, continuous.duals) == (approx(ROOT2), approx([ROOT2 / 2]))
+    binary = model("min norm([3 * x, 4 * y]) - 9 * x - 9 * y", x={"binary": True}, y={"binary": True})
+    assert binary.solve(solver=solver).objective == approx(-13)

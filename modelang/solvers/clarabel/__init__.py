@@ -27,7 +27,7 @@ def _suits(written: Instance, lifted: Instance) -> bool:
     found = features(lifted)
     if found.problem_class not in ("QP", "NLP") or is_small_least_squares(lifted):
         return False
-    if found.is_quadratic:
+    if found.is_quadratic or found.operations & CONES.keys():
         return True
     rows, columns, _ = affine.entries(affine.from_column(lifted.matrix, lifted.variable_count))
     is_two_sided = (lifted.row_lower > -np.inf) & (lifted.row_upper < np.inf)
