@@ -154,7 +154,8 @@ def _under_roots(lifting: Lifting) -> Booleans:
     marks = np.zeros(instance.width)
     for step in instance.tape:
         if step.operation == "sqrt" and lifting.whole.any():
-            add_transposed(marks, step.arguments[0].matrix, 1.0 * lifting.polarity.down[step.columns], absolute=True)
+            is_norm = lifting.polarity.down[step.columns].astype(float)
+            add_transposed(marks, step.arguments[0].matrix, is_norm, absolute=True)
     return marks > 0
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse
 
 from modelang.algebra.errors import SolverError, suggest
-from modelang.calculus.cones import power_exponents
+from modelang.calculus.cones import cone_steps, power_exponents
 from modelang.compiler.instance import Instance
 from modelang.compiler.tape import Step
 from modelang.solvers.contract import Care, Request
@@ -77,7 +77,7 @@ def _cones(step: Step) -> list[Any]:
     return [clarabel.ExponentialConeT()] * step.size
 
 
-def _settings(request: Request) -> Any:
+def _settings(request: Request, has_cones: bool) -> Any:
     settings = clarabel.DefaultSettings()
     settings.verbose = request.log is not None
     # Its parallel factorization gains little, and adds up in an order that varies from run to run.
@@ -88,6 +88,8 @@ def _settings(request: Request) -> Any:
     if request.iteration_limit is not None:
         settings.max_iter = int(request.iteration_limit)
     settings.equilibrate_enable = request.care is not Care.different
+    # Refining each step takes a sixth of the time. QPs come here when they are hard, but most cones can do without.
+    settings.iterative_refinement_enable = request.care is not Care.usual or not has_cones or bool(request.options)
     for name, value in request.options.items():
         known = [own for own in dir(settings) if not own.startswith("_") and not callable(getattr(settings, own))]
         if name not in known:
@@ -101,7 +103,7 @@ def _settings(request: Request) -> Any:
 
 class Clarabel:
     def solve(self, instance: Instance, request: Request) -> Claim:
-        settings = _settings(request)
+        settings = _settings(request, bool(cone_steps(instance)))
         arrays = ConvexArrays(instance, request)
         height, count = arrays.matrix.shape
         # The bounds are rows of an identity matrix, which follows the cones' entries.
