@@ -56,6 +56,7 @@ nav:
   - Manual:
       - language.md
       - data.md
+      - large-models.md
       - tables.md
       - solving.md
       - solvers.md

@@ -91,6 +91,11 @@ class Expression(Declaration):
 
 
 @dataclass(slots=True, eq=False, repr=False)
+class Total(Expression):
+    """An expression that terms are added to. Each workspace holds its own, and `written_out` gives their sum."""
+
+
+@dataclass(slots=True, eq=False, repr=False)
 class Objective(Expression):
     noun = "objective"
     maximize: bool = False

@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Any, TypeVar
 
 from modelang.algebra import nodes
-from modelang.algebra.declarations import Declaration, Expression, Set, Variable
+from modelang.algebra.declarations import Declaration, Expression, Set, Total, Variable
 from modelang.algebra.nodes import Clause, Constant, Dummy, Node, Reference
 
 AnyNode = TypeVar("AnyNode", bound=Node)
@@ -25,6 +25,8 @@ QUICK_CHILDREN: dict[type, Callable[[Any], Sequence[Node]]] = {
     Reference: attrgetter("subscripts"),
 }
 """The children of the nodes that plain loops make by the million, without a search through their fields."""
+FORMULA_FIELDS = ("definition", "initial", "default", "lower", "upper", "within", "body")
+"""The fields in which one kind of declaration or another holds a tree, beside its indexing."""
 _FIELD_NAMES: dict[type, tuple[str, ...]] = {}
 
 
@@ -123,13 +125,19 @@ def declarations_in(root: Node) -> list[Declaration]:
     return list(dict.fromkeys(node.declaration for node in walk(root) if type(node) is Reference))
 
 
+def formulas_of(declaration: Declaration) -> list[Node]:
+    """The indexing of a declaration, and each of its formulas."""
+    formulas = (getattr(declaration, field, None) for field in FORMULA_FIELDS)
+    return [declaration.indexing, *(formula for formula in formulas if formula is not None)]
+
+
 def has_variables(root: Node) -> bool:
     """Whether the value can depend on a decision, directly or through named expressions."""
     pending, seen = [root], set()
     while pending:
         for node in walk(pending.pop()):
             if type(node) is Reference and node.suffix is None:
-                if isinstance(node.declaration, Variable):
+                if isinstance(node.declaration, Variable | Total):
                     return True
                 if isinstance(node.declaration, Expression) and node.declaration not in seen:
                     seen.add(node.declaration)

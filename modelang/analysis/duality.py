@@ -117,7 +117,7 @@ class _Dual:
         goal = self._goal
         constant: Node = ZERO
         if goal is not None:
-            splitter = Splitter(goal, self._columns)
+            splitter = Splitter(goal, self._columns, self._primal.written_out)
             terms, constant = splitter.split(goal.body, {})
             self._enter(splitter, (), terms, ONE, -1 if self._maximize else 1)
         while self._waiting:
@@ -186,7 +186,7 @@ class _Dual:
     # Rows
 
     def _add_constraint(self, constraint: Constraint) -> None:
-        splitter = Splitter(constraint, self._columns)
+        splitter = Splitter(constraint, self._columns, self._primal.written_out)
         multiplier = Variable(constraint.name, constraint.indexing, constraint.position)
         rows, edited = [], any((constraint, aspect) in self._primal.given for _, aspect, _ in _SIDES)
         for outer, keys, body, bindings in tree.cases_of(constraint, constraint.body):
@@ -388,6 +388,7 @@ def _check(primal: Workspace, relax: bool) -> None:
         raise ModelError(f"{goal.name} is a family of objectives. Declare the one whose dual you want.", goal.position)
     roots: list[Node] = [Reference(one) for one in (goal, *problem.variables, *problem.constraints) if one is not None]
     roots += [bound for variable in problem.variables for bound in (variable.lower, variable.upper) if bound]
+    roots += [term.formula for terms in primal.terms.values() for term in terms]
     for node in _reachable(roots):
         if type(node) is nodes.Call and FUNCTIONS[node.function].random:
             message = "The dual model would draw other random numbers here. Store them in a parameter first."

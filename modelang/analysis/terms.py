@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -124,8 +124,10 @@ def cases_of(declaration: Declaration, body: Node) -> Iterator[tuple[Loops, tupl
 class Splitter:
     """Splits the formulas of one constraint or objective."""
 
-    def __init__(self, owner: Declaration, decisions: Collection[Variable]) -> None:
-        self.owner, self._decisions = owner, decisions
+    def __init__(
+        self, owner: Declaration, decisions: Collection[Variable], written_out: Callable[[Expression], Expression]
+    ) -> None:
+        self.owner, self._decisions, self._written_out = owner, decisions, written_out
         self._inside: list[Declaration] = []
 
     def refusal(self, reason: str, remedy: str) -> ModelError:
@@ -189,7 +191,7 @@ class Splitter:
             reason = f"uses {expression.name}, which is defined from its own elements and so cannot be written out"
             raise self.refusal(reason, "Write it as a sum, or as a variable with a constraint.")
         self._inside.append(expression)
-        body = expression.body
+        body = self._written_out(expression).body
         if type(body) is nodes.Rows and all(type(one) is Constant for one in subscripts):
             key = tuple(one.value for one in subscripts)  # type: ignore[attr-defined]
             place = expression.indexing.clauses[0].set.members.position_of(key)  # type: ignore[attr-defined]

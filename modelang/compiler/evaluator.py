@@ -61,6 +61,9 @@ class Data(Protocol):
     ) -> Value:
         """A value that broadcasts to the positions or, for None, to the shape of the whole index."""
 
+    def written_out(self, expression: Expression) -> Expression:
+        """The expression itself or, for a total, one whose body is the sum of its terms."""
+
     def is_decision(self, variable: Variable) -> bool: ...
 
     def about(self, declaration: Declaration) -> AbstractContextManager[None]:
@@ -224,7 +227,7 @@ class Evaluator:
             if type(declaration) is Variable and self.data.is_decision(declaration):
                 return Linear.of(declaration, position if located is None else located.positions(), len(frame.shape))
             if isinstance(declaration, Expression):
-                return families.expression(self, declaration, values, located, position, frame)
+                return families.expression(self, self.data.written_out(declaration), values, located, position, frame)
         aspect = "value" if node.suffix is None or node.suffix == "sol" else node.suffix
         if located is None:
             value = self.data.element(declaration, aspect, position, node.position)

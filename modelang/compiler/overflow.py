@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from modelang.algebra import nodes
-from modelang.algebra.declarations import Expression
+from modelang.algebra.declarations import Expression, Total
 from modelang.algebra.errors import DataError, ModelError
 from modelang.algebra.functions import FUNCTIONS
 from modelang.algebra.nodes import Call, Node, Reference
@@ -62,6 +62,8 @@ def true_value(evaluator: Evaluator, node: Node, frame: Frame) -> Value | None:
 def _formula_behind(node: Node) -> Expression | None:
     """The named expression that a node reads, if one formula gives each of its elements from other declarations."""
     if type(node) is not Reference or node.suffix not in (None, "sol") or not isinstance(node.declaration, Expression):
+        return None
+    if isinstance(node.declaration, Total):
         return None
     body = node.declaration.body
     return None if type(body) in (nodes.Rows, nodes.Cases) or is_recursive(node.declaration, body) else node.declaration

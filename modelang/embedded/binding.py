@@ -238,10 +238,11 @@ def _check_values(declaration: Declaration, keys: Members, values: NDArray[Any],
     missing = pd.isna(values)
     position, name = int(missing.argmax()), declaration.name
     if missing.any():
+        remedy = 'pass blank="default" to m.read' if origin.place else "use dropna()"
         raise origin.error(
             position // (keys.size // keys.shape[0]),
             f"{element_name(name, keys.key(position))} is missing (NaN). Fill it in, or leave that key out "
-            f"and give {name} a default=. A default does not fill blanks; if they mean zero, use "
+            f"and give {name} a default=; to leave out every blank, {remedy}. If blanks mean zero, use "
             f"{'read_table(...).frame.fillna(0)' if origin.place else 'fillna(0)'}.",
         )
     kinds = set(map(type, values.ravel().tolist()))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,22 +14,25 @@ from modelang.algebra import nodes
 from modelang.algebra.declarations import Declaration, Parameter, Set, Variable
 from modelang.algebra.errors import DataError
 from modelang.algebra.nodes import SCALAR, Clause, Constant, Dummy, Indexing, Node, Reference
-from modelang.algebra.walking import arity_of
+from modelang.algebra.walking import arity_of, walk
 from modelang.compiler.messages import is_shuffle, set_names
 from modelang.embedded import binding, comprehensions
 from modelang.embedded.checks import DeclaredCheck
 from modelang.embedded.edits import at_calling_line
-from modelang.embedded.formulas import Condition, Formula, as_formula, is_atom
+from modelang.embedded.formulas import Condition, Formula, Term, as_formula, is_atom
 from modelang.embedded.handles import DeclaredConstraint, Handle
 from modelang.embedded.sets import DeclaredSet, as_set
 from modelang.embedded.tracing import refuse
+from modelang.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from modelang.embedded.model import Model
 
 _INDEX_NAMES = "ijklmnopqrstuvw"
+_MOST_SEARCHED = 500
+"""How many nodes of a formula are searched for strays as it is declared. Compiling it finds any further on."""
 _FIELDS = {"lb": "lower", "ub": "upper", "value": "initial"}
-_OWN_ATTRIBUTES = ("workspace", "pins", "session", "_handles", "_unfinished")
+_OWN_ATTRIBUTES = ("workspace", "pins", "session", "_handles", "_unfinished", "_finish")
 
 
 def check_name(name: Any) -> None:
@@ -38,7 +42,7 @@ def check_name(name: Any) -> None:
 
 def check_assignment(model: Model, name: str, value: Any) -> None:
     """An attribute of a model may hold a declaration. Assigning anything else to its name would not reach it."""
-    if name in _OWN_ATTRIBUTES or "workspace" not in vars(model) or isinstance(_declaration_of(value), Declaration):
+    if name in _OWN_ATTRIBUTES or "workspace" not in vars(model) or _declaration_of(value):
         return
     declaration = _declaration_of(vars(model).get(name)) or model.workspace.declarations.get(name)
     if isinstance(declaration, Set | Parameter):
@@ -53,7 +57,31 @@ def check_assignment(model: Model, name: str, value: Any) -> None:
 
 
 def _declaration_of(value: Any) -> Declaration | None:
-    return value.declaration if isinstance(value, Handle | DeclaredSet | DeclaredConstraint | DeclaredCheck) else None
+    is_declared = isinstance(value, Formula | DeclaredSet | DeclaredConstraint | DeclaredCheck)
+    declaration = getattr(value, "declaration", None) if is_declared else None
+    return declaration if isinstance(declaration, Declaration) else None
+
+
+def check_references(
+    workspace: Workspace, declaration: Declaration, formulas: Iterable[Node], bound: Collection[Dummy] = ()
+) -> None:
+    """Refuse the formulas of a declaration if they use what is another model's, or an index that no loop gives."""
+    free: set[Dummy] = set()
+    bound = set(bound)
+    for formula in formulas:
+        found = list(islice(walk(formula), _MOST_SEARCHED))
+        for node in found:
+            if type(node) is Reference and node.declaration is not declaration:
+                workspace.check_own(node.declaration)
+            elif type(node) is Clause:
+                bound.update(node.dummies)
+            elif type(node) is Dummy and len(found) < _MOST_SEARCHED:
+                free.add(node)
+    for dummy in free.difference(bound):
+        refuse(
+            f"{declaration.name} uses the index {dummy.name} outside the loop or block that gives it its values. "
+            "Outside a block over sets, its names take a subscript for each of those too."
+        )
 
 
 def indexing(name: str, sets: tuple[Any, ...], *formulas: Any) -> Indexing:
@@ -82,23 +110,38 @@ def indexing(name: str, sets: tuple[Any, ...], *formulas: Any) -> Indexing:
     )
 
 
-def define_set(model: Model, declaration: Set, members: Any) -> Any:
-    """Settles the set's definition and arity, and gives back the members if they are data."""
+def indexing_named_after(name: str, sets: tuple[Any, ...]) -> Indexing:
+    """The same, with indices that read well beside the user's own: `site` for SITES."""
+    clauses = []
+    for clause in indexing(name, sets).clauses:
+        named = clause.set.declaration.name.rpartition(".")[2] if type(clause.set) is Reference else ""
+        stem, count = named.lower().removesuffix("s") or "key", len(clause.dummies)
+        dummies = tuple(Dummy(f"{stem}{place + 1}" if count > 1 else stem) for place in range(count))
+        clauses.append(Clause(dummies, clause.set))
+    return Indexing(tuple(clauses))
+
+
+def define_set(model: Model, declaration: Set, members: Any, is_repeated: bool = False) -> Any:
+    """Settles the set's definition and arity, and gives back the members if they are data.
+
+    A set that `is_repeated` is about to get the sets of a block in front of its own.
+    """
     name, arity = declaration.name, declaration.arity
     if type(arity) is not int or arity < 1:
         refuse(f"The arity of {name} is the number of parts in a member, 1 or more. For a family of sets, use over=.")
     if arity == 1 and declaration.within is not None:
         # A set that has no members yet takes the arity of its rule.
         declaration.arity = arity_of(declaration.within)
-    unless_given = declaration.arity
+    unless_given, is_keyed = declaration.arity, isinstance(members, Mapping | pd.Series)
     if callable(members) and not isinstance(members, Iterable):
         keys = declaration.indexing.keys
         declaration.definition = comprehensions.function_body(members, keys, model, lambda one: as_set(one).node)
-    elif members is not None and not declaration.indexing.clauses:
+    elif members is not None and not (declaration.indexing.clauses or (is_repeated and is_keyed)):
         node = as_set(members, name).node
-        members, declaration.definition = (node.members, None) if type(node) is nodes.Known else (None, node)
+        is_data = type(node) is nodes.Known and not is_repeated
+        members, declaration.definition = (node.members, None) if is_data else (None, node)  # type: ignore[attr-defined]
         declaration.arity = members.arity if members else unless_given
-    elif isinstance(members, Mapping | pd.Series):
+    elif is_keyed:
         members = binding.member_lists(members, name)
         example = next((own for _, own in members.items() if own), None)
         declaration.arity = binding.members_of(example, name).arity if example else unless_given
@@ -163,20 +206,27 @@ def data_formula(model: Model, declaration: Declaration, given: Any, role: str) 
             refuse(f"The {role} of {declaration.name} is data, and cannot hold a variable. {remedy}.")
         return formula.node
 
-    keys = declaration.indexing.keys
-    if isinstance(given, Handle) and len(given.declaration.indexing.keys) == len(keys) and not given.has_variables:
-        return _element_like(declaration, given.declaration)
+    return own_formula(model, declaration, given, data)
+
+
+def own_formula(model: Model, declaration: Declaration, given: Any, convert: Callable[[Any], Node]) -> Node:
+    """A lambda, a formula or a whole declaration over the same sets, as a tree in the declaration's own indices."""
+    keys, other = declaration.indexing.keys, _declaration_of(given)
+    # A block's own name for a declaration has the block's indices in front.
+    prefix = getattr(given, "prefix", ()) if other is not None and not isinstance(given, Handle) else ()
+    if isinstance(given, Formula) and other is not None and len(other.indexing.keys) == len(prefix) + len(keys):
+        return convert(Term(_element_like(declaration, other, prefix), model, given.has_variables))
     if isinstance(given, Formula) or not callable(given):
-        return data(given)
-    return comprehensions.function_body(given, keys, model, data)
+        return convert(given)
+    return comprehensions.function_body(given, keys, model, convert)
 
 
-def _element_like(declaration: Declaration, other: Declaration) -> Reference:
+def _element_like(declaration: Declaration, other: Declaration, prefix: tuple[Dummy, ...] = ()) -> Reference:
     """The other's element at the declaration's own indices, which are lined up by the names of their sets."""
-    keys, own, theirs = declaration.indexing.keys, set_names(declaration), set_names(other)
+    keys, own, theirs = declaration.indexing.keys, set_names(declaration), set_names(other)[len(prefix) :]
     if is_shuffle(theirs, own):
         keys = tuple(keys[own.index(name)] for name in theirs)
-    return Reference(other, keys, None, declaration.position)
+    return Reference(other, prefix + keys, None, declaration.position)
 
 
 def as_condition(value: Any) -> Formula:

@@ -53,6 +53,7 @@ def assign(model: Model, target: Reference, aspect: str, value: Any) -> None:
     _refuse_while_tracing()
     workspace, declaration = model.workspace, target.declaration
     with model.changing_data() if model.pins.rest_on(workspace, (declaration, aspect)) else at_calling_line():
+        workspace.check_own(declaration)
         value = _today(model, value)
         if target.subscripts:
             position = workspace.evaluator.position(target, Frame())
@@ -95,6 +96,7 @@ def fix(model: Model, target: Reference, value: Any) -> None:
     assert isinstance(variable, Variable)
     _refuse_while_tracing()
     with at_calling_line():
+        workspace.check_own(variable)
         value = _today(model, value)
         if value is None and variable.initial is None:
             positions = _with_values(workspace, target)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from types import GeneratorType
@@ -17,16 +17,18 @@ from modelang.algebra.declarations import (
     Objective,
     Parameter,
     Set,
+    Total,
     Variable,
 )
 from modelang.algebra.errors import ModelError, suggest
 from modelang.algebra.habits import MODEL_HABITS, missing_attribute
 from modelang.algebra.nodes import SCALAR, Node
 from modelang.algebra.source import calling_line
-from modelang.algebra.walking import has_variables
+from modelang.algebra.walking import formulas_of, has_variables
 from modelang.compiler.frame import Frame
 from modelang.compiler.instance import Instance
-from modelang.embedded import binding, declaring
+from modelang.embedded import binding, declaring, totals
+from modelang.embedded.blocks import Block
 from modelang.embedded.checks import DeclaredCheck
 from modelang.embedded.edits import at_calling_line
 from modelang.embedded.formulas import Condition, Formula
@@ -48,7 +50,7 @@ from modelang.solution import Solution, solve_workspace
 from modelang.solving.session import Session
 from modelang.solving.settings import Settings
 from modelang.tables.reading import READING_OPTIONS, read_table
-from modelang.workspace import profiling, rules, values
+from modelang.workspace import profiling, removing, rules, values
 from modelang.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -58,9 +60,14 @@ if TYPE_CHECKING:
 
     from modelang.render.standard_form import StandardForm
 
+_MOST_SEARCHED_ROWS = 200
+"""Past this many declarations, single rows come from a plain loop, which a search of each would slow down."""
+
 
 class Model:
     """An optimization model: declarations that know no data, and the data that they have at the moment."""
+
+    _finish: Callable[[Declaration], None] | None = None
 
     def __init__(self, name: str = "model") -> None:
         self.workspace = Workspace(name)
@@ -116,7 +123,7 @@ class Model:
         declaration = Set(name, declaring.indexing(name, sets, members, within), calling_line(), arity)
         with at_calling_line():
             declaration.within = declaring.within(self, declaration, within)
-            members = declaring.define_set(self, declaration, members)
+            members = declaring.define_set(self, declaration, members, self._finish is not None)
             declaring.check_within(declaration)
             return self._declare(declaration, {"value": members})  # type: ignore[no-any-return]
 
@@ -182,6 +189,48 @@ class Model:
         self._handles[declaration] = DeclaredExpression(declaration, self, variables)
         return self._declare(declaration)  # type: ignore[no-any-return]
 
+    def total(self, name: str, *sets: Any) -> totals.DeclaredTotal:
+        """A named expression over some sets that starts at zero. Wherever it is used, it is all that `add_to` adds."""
+        return self._declare(Total(name, declaring.indexing_named_after(name, sets), calling_line()))  # type: ignore[no-any-return]
+
+    def add_to(self, total: totals.DeclaredTotal | str, term: Any) -> None:
+        """Add a formula to each element of a total: one for all, a lambda, or a declaration over the same sets."""
+        with at_calling_line():
+            totals.add(self, *totals.term_for(self, total, term))
+
+    def block(self, name: str, *sets: Any) -> Block:
+        """A part of the model, whose declarations are named `name.X`. With sets, it is there once for each member."""
+        return Block(self, name, sets)
+
+    def remove(self, *items: Any) -> None:
+        """Take out declarations or whole blocks, given by themselves or by name. Nothing that stays may use them."""
+        if is_tracing():
+            refuse("The model cannot be edited from inside a comprehension that it is tracing. Use a plain `for` loop.")
+        workspace = self.workspace
+        going: dict[Declaration, None] = {}
+        blocks = []
+        with at_calling_line():
+            for item in items:
+                if isinstance(item, Block) and item.model is not self:
+                    raise ModelError(f"The block {item.name} belongs to another model. Give its name.")
+                if isinstance(item, Block) or (isinstance(item, str) and item not in self and workspace.of_block(item)):
+                    blocks.append(item if isinstance(item, str) else item.name)
+                    going |= dict.fromkeys(workspace.of_block(blocks[-1]))
+                    continue
+                declaration = workspace.find(item) if isinstance(item, str) else getattr(item, "declaration", None)
+                is_row = isinstance(item, DeclaredConstraint) and item.whole.subscripts
+                if not isinstance(declaration, Declaration) or is_row:
+                    raise ModelError(
+                        "m.remove takes whole declarations. For one row or element, use .drop() or .fix()."
+                    )
+                workspace.check_own(declaration)
+                going[declaration] = None
+            removing.check_unused(workspace, going, blocks)
+        removing.remove(workspace, going, blocks)
+        self.pins.forget(workspace, going)
+        for declaration in going:
+            self._handles.pop(declaration, None)
+
     def constraint(self, name: str, relation: Any = None) -> DeclaredConstraint:
         """One relation, or a comprehension or dict of them, whose `for` clauses or keys index the family."""
         declaring.check_name(name)
@@ -216,10 +265,29 @@ class Model:
         finally:
             self._unfinished = None
 
+    def is_unfinished(self, declaration: Declaration) -> bool:
+        return self._unfinished is declaration
+
+    @contextmanager
+    def finishing(self, finish: Callable[[Declaration], None] | None) -> Iterator[None]:
+        """Lets a block change each declaration that is made, before that gets its data."""
+        before, self._finish = self._finish, finish
+        try:
+            yield
+        finally:
+            self._finish = before
+
     def _declare(self, declaration: Declaration, data: Mapping[str, Any] | None = None) -> Any:
         declaring.check_name(declaration.name)
         if is_tracing():
             refuse("A declaration cannot be made inside a comprehension that is being traced. Declare it over a set.")
+        if self._finish is not None:
+            self._finish(declaration)
+            # A handle that was made before that has the old sets.
+            self._handles.pop(declaration, None)
+        if declaration.indexing.clauses or len(self.workspace.declarations) < _MOST_SEARCHED_ROWS:
+            with at_calling_line():
+                declaring.check_references(self.workspace, declaration, formulas_of(declaration))
         for aspect, value in data.items() if data else ():
             if value is not None:
                 with at_calling_line():
@@ -237,6 +305,8 @@ class Model:
                 handle = DeclaredVariable(declaration, self, True)
             elif isinstance(declaration, Set):
                 handle = DeclaredSet(declaration, self)
+            elif isinstance(declaration, Total):
+                handle = totals.DeclaredTotal(declaration, self, True)
             elif isinstance(declaration, Check):
                 handle = DeclaredCheck(declaration, self)
             elif isinstance(declaration, Expression):
@@ -300,22 +370,27 @@ class Model:
         """Fill sets and parameters from a file or data frame, matching rows by label.
 
         A set takes its key column, or a list of them. A parameter takes a column, or a set whose members are the
-        names of columns. `key` names the key columns when no set is being filled.
+        names of columns. `key` names the key columns when no set is being filled. If no parameter is named, those
+        that columns are named after are filled.
+
+        With `blank="default"`, an element whose cell is blank takes its parameter's default. With `only=SET`, the
+        rows whose key is not in that set are passed over.
         """
         with self.changing_data():
             if key is None and "key" not in self:
                 key = targets.pop("key", None)
-            if not targets:
-                raise ModelError('Say what to read, as in m.read(table, FOODS="name", cost="price").')
+            options = {name: targets.pop(name) for name in ("blank", "only") if name in targets and name not in self}
             for name in targets:
                 if name not in self and name in READING_OPTIONS:
                     raise ModelError(
                         f"{name}= is an option of read_table. Write m.read(read_table(path, {name}=...), ...)."
                     )
             declarations = {self.workspace.find(name): source for name, source in targets.items()}
-            reading = Reading(self.workspace, read_table(table), key)
-            reading.read(declarations)
-            rules.enforce_on(self.workspace, declarations)
+            reading = Reading(self.workspace, read_table(table), key, **options)
+            namesakes = reading.namesakes(declarations)
+            reading.read(declarations | namesakes)
+            rules.enforce_on(self.workspace, declarations | namesakes)
+        self.workspace.read_by_name |= frozenset(namesakes)
         self.workspace.level_names |= reading.level_names()
 
     def value(self, item: Any) -> Any:

@@ -6,10 +6,12 @@ the data built in, and would be quietly wrong if the data changed.
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+from modelang.algebra.declarations import Declaration
 from modelang.algebra.errors import DataError, ModelError
 from modelang.algebra.nodes import Node
 from modelang.algebra.source import Position, calling_line
@@ -52,6 +54,13 @@ class Pins:
     def release_unused(self) -> None:
         """What was looked at before a solve, and led to no declaration, was only for show."""
         self._seen.clear()
+
+    def forget(self, workspace: Workspace, going: Collection[Declaration]) -> None:
+        """What has been removed can change no more."""
+        for pins in (self._seen, self._held):
+            for node in [node for node in pins if any(one in going for one in declarations_in(node))]:
+                del pins[node]
+        workspace.cache.forget(self)
 
     def check(self, workspace: Workspace) -> None:
         """Data has changed, or is about to."""

@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 
 from modelang.algebra.declarations import Declaration, Parameter, Set
 from modelang.algebra.errors import DataError, ModelError
-from modelang.algebra.nodes import Clause, Node, Reference
+from modelang.algebra.nodes import Clause, Indexing, Logical, Member, Node, Reference
 from modelang.algebra.source import calling_line
 from modelang.algebra.walking import arity_of, same
 from modelang.compiler.atoms import as_column, encode
+from modelang.compiler.columns import flat
 from modelang.compiler.frame import Frame
+from modelang.compiler.matrix import Integers
 from modelang.compiler.members import Members, Table
 from modelang.embedded import binding
 from modelang.embedded.sets import SetFormula
@@ -35,6 +37,12 @@ def _set_of(node: Node) -> Declaration | None:
     return node.declaration if type(node) is Reference and not node.subscripts else None
 
 
+def _across(clauses: list[Clause], source: Any) -> int:
+    """Which of a parameter's sets heads the columns of a wide table."""
+    own = [place for place, one in enumerate(clauses) if isinstance(source, SetFormula) and same(one.set, source.node)]
+    return own[-1] if own else len(clauses) - 1
+
+
 @contextmanager
 def _naming(declaration: Declaration) -> Iterator[None]:
     try:
@@ -45,15 +53,86 @@ def _naming(declaration: Declaration) -> Iterator[None]:
 
 
 class Reading:
-    def __init__(self, workspace: Workspace, table: InputTable, key: Any) -> None:
+    def __init__(
+        self, workspace: Workspace, table: InputTable, key: Any, blank: str = "error", only: SetFormula | None = None
+    ) -> None:
+        if blank not in ("error", "default"):
+            raise ModelError(
+                f'blank is "error" or "default", not {blank!r}. The value itself is the default= of m.param.'
+            )
+        if only is not None and not isinstance(only, SetFormula):
+            raise ModelError("only= takes a set of the model that indexes what is read, as in only=HOURS.")
         self._workspace, self._table = workspace, table
+        self._skips_blanks, self._only = blank == "default", only
+        self._rows: Integers | None = None
+        """The rows that are kept, if not all are."""
         self._key = [] if key is None else _names(key)
         self._filled: dict[Declaration | None, list[Any]] = {}
         self._tables: dict[tuple[Any, ...], Table] = {}
         self._columns: dict[tuple[Any, bool], tuple[Table, bool]] = {}
         self._origin = binding.Origin(calling_line(), table.place)
 
+    def namesakes(self, targets: dict[Declaration, Any]) -> dict[Declaration, Any]:
+        """If only sets are to be read, or nothing, the parameters to fill because a column has their name."""
+        if not all(isinstance(one, Set) and not one.indexing.clauses for one in targets):
+            return {}
+        workspace = self._workspace
+        found = [
+            one
+            for one in workspace.declarations.values()
+            if isinstance(one, Parameter) and one.definition is None and one.name in self._table
+        ]
+        key_columns = {self._table.find(name) for own in (self._key, *targets.values()) for name in _names(own)}
+        found = [one for one in found if self._table.find(one.name) not in key_columns]
+        if targets:
+            # This call may be meant for the sets alone. So it replaces no data that was given in another way, and
+            # fills nothing from a table that has several rows for a key.
+            found = [
+                one
+                for one in found
+                if {_set_of(clause.set) for clause in one.indexing.clauses} == targets.keys()
+                and len(one.indexing.clauses) == len(targets)
+                and ((one, "value") not in workspace.given or one in workspace.read_by_name)
+            ]
+            names = [name for source in targets.values() for name in _names(source)]
+            if found and self._keys(found[0], names).repeats().any():
+                return {}
+        elif not found:
+            raise ModelError(
+                f"No column of {self._table.name} is named after a parameter. Say what to read, as in "
+                'm.read(table, FOODS="name", cost="price").'
+            )
+        return {one: one.name for one in found}
+
+    def _keep_rows(self, only: SetFormula, targets: dict[Declaration, Any]) -> None:
+        """Pass over the rows whose key is not in a set, which some target must be indexed by."""
+        if _set_of(only.node) in targets:
+            raise ModelError("only= takes a set that has its members already, and this call fills it.")
+        self._filled = {
+            one: _names(own) for one, own in targets.items() if type(one) is Set and not one.indexing.clauses
+        }
+        for declaration, source in targets.items():
+            clauses = list(declaration.indexing.clauses)
+            if isinstance(declaration, Parameter) and isinstance(source, (SetFormula, *_SEVERAL)) and clauses:
+                del clauses[_across(clauses, source)]
+            chosen = [clause for clause in clauses if same(clause.set, only.node)]
+            if chosen:
+                frame = Frame().cross(Indexing(tuple(clauses)).keys, self._row_keys(declaration, clauses))
+                inside = Logical("and", tuple(Member(clause.dummies, only.node) for clause in chosen))
+                with self._workspace.about(declaration):
+                    is_kept = self._workspace.evaluator.truth(inside, frame) if frame.size else False
+                self._rows = rows = np.flatnonzero(flat(is_kept, frame.shape))
+                self._origin = binding.Origin(self._origin.position, lambda row: self._table.place(int(rows[row])))  # noqa: B023
+                self._filled, self._tables, self._columns = {}, {}, {}
+                return
+        raise ModelError("only= takes a set whose members label the rows, and nothing that this call reads is over it.")
+
+    def _kept(self, column: Any) -> Any:
+        return column if self._rows is None else column.iloc[self._rows]
+
     def read(self, targets: dict[Declaration, Any]) -> None:
+        if self._only is not None:
+            self._keep_rows(self._only, targets)
         for declaration in sorted(targets, key=lambda one: not isinstance(one, Set) or bool(one.indexing.clauses)):
             source = targets[declaration]
             if isinstance(declaration, Parameter):
@@ -87,7 +166,7 @@ class Reading:
     def _column(self, name: Any, as_text: bool) -> tuple[Table, bool]:
         """A key column, coded, and whether it holds strings."""
         if (name, as_text) not in self._columns:
-            column = self._table.text(name) if as_text else self._table.keys(name)
+            column = self._kept(self._table.text(name) if as_text else self._table.keys(name))
             self._columns[name, as_text] = (
                 binding.key_table(column, f"column {name}"),
                 pd.api.types.is_string_dtype(column),
@@ -146,7 +225,7 @@ class Reading:
 
     def _values(self, declaration: Declaration, name: Any) -> NDArray[Any]:
         with _naming(declaration):
-            return as_column(self._table.values(name).to_numpy())
+            return as_column(self._kept(self._table.values(name)).to_numpy())
 
     def _one_row(self, declaration: Declaration) -> None:
         if len(self._table) != 1:
@@ -161,17 +240,25 @@ class Reading:
             self._wide(declaration, clauses, source)
         elif not clauses:
             self._one_row(declaration)
-            binding.give(self._workspace, declaration, "value", self._values(declaration, source).item())
+            value = self._values(declaration, source).item()
+            binding.give(
+                self._workspace, declaration, "value", None if self._skips_blanks and pd.isna(value) else value
+            )
         else:
             keys, values = Members(self._row_keys(declaration, clauses)), self._values(declaration, source).copy()
-            binding.give_keyed(self._workspace, declaration, "value", keys, values, self._origin)
+            self._give(declaration, keys, values, self._origin)
+
+    def _give(self, declaration: Parameter, keys: Members, values: NDArray[Any], origin: binding.Origin) -> None:
+        if self._skips_blanks and (is_blank := pd.isna(values)).any():
+            filled, width, place = np.flatnonzero(~is_blank), keys.size // keys.shape[0], origin.place
+            keys, values = keys.take(filled), as_column(values.ravel()[filled])
+            origin = binding.Origin(origin.position, place and (lambda entry: place(int(filled[entry]) // width)))
+        binding.give_keyed(self._workspace, declaration, "value", keys, values, origin)
 
     def _wide(self, declaration: Parameter, clauses: list[Clause], source: Any) -> None:
-        across = len(clauses) - 1
+        across = _across(clauses, source)
         if isinstance(source, SetFormula):
             headers = self._workspace.evaluator.members(source.node, Frame())
-            own = [place for place, clause in enumerate(clauses) if same(clause.set, source.node)]
-            across = own[-1] if own else across
         else:
             headers = Members(Table.of_codes([encode(list(source))]))
         if headers.arity != 1 or len(clauses[across].dummies) != 1 or across not in (0, len(clauses) - 1):
@@ -190,7 +277,7 @@ class Reading:
         else:
             keys, values = Members(headers.table(), self._row_keys(declaration, others)), values.T
             origin = binding.Origin(self._origin.position)
-        binding.give_keyed(self._workspace, declaration, "value", keys, values, origin)
+        self._give(declaration, keys, values, origin)
 
     def _family(self, declaration: Set, names: list[Any]) -> None:
         """Each row adds a member to the set that its key names. A set that no row names is empty."""

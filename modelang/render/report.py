@@ -16,7 +16,7 @@ from pygments import highlight
 from pygments.formatters.html import HtmlFormatter
 from pygments.lexers.python import PythonLexer
 
-from modelang.algebra.declarations import Expression, Parameter, Set, Variable
+from modelang.algebra.declarations import Expression, Parameter, Set, Total, Variable
 from modelang.algebra.errors import DataError, ModelangError
 from modelang.analysis.rows import rows_text
 from modelang.calculus.normal_form import activities
@@ -211,7 +211,7 @@ def _solution(solution: Solved) -> str:
         "Variables": variables_html(workspace, instance.variables, result.values, MOST_ROWS, _MOST_TABLES),
         "Expressions": _values(
             workspace,
-            [(one, "value") for one in workspace.declarations.values() if type(one) is Expression],
+            [(one, "value") for one in workspace.declarations.values() if type(one) in (Expression, Total)],
             "expression",
         ),
     }

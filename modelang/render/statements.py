@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, count, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from modelang.algebra.declarations import (
     Objective,
     Parameter,
     Set,
+    Total,
     Variable,
 )
 from modelang.algebra.nodes import SCALAR, Constant, Dummy, Indexing, Node, Reference
@@ -52,13 +53,16 @@ def statements(
     habits: Habits | None = None,
 ) -> Iterator[Statement]:
     """One statement, or one for each case or row. A row that stands for those left out has no subject."""
+    if isinstance(declaration, Expression) and workspace is not None and declaration in workspace.terms:
+        declaration = workspace.written_out(declaration)
     for part in _parts(declaration, most):
         if part is None:
             yield Statement("", kind.ellipsis, "")
             continue
         indexing, keys, body = part
-        roots = filter(None, (indexing, body, *(getattr(declaration, field, None) for field in _RULES)))
-        notation = kind(roots, most, _borrowed_names(declaration, habits, workspace) if habits and workspace else None)
+        roots = list(filter(None, (indexing, body, *(getattr(declaration, field, None) for field in _RULES))))
+        names = _borrowed_names(declaration, habits, workspace) if habits and workspace else {}
+        notation = kind(roots, most, names or _unshadowed(indexing.keys, roots))
         subject = notation.phrase(Reference(declaration, keys))
         scope = notation.indexing(indexing)
         if isinstance(declaration, Variable):
@@ -80,7 +84,7 @@ def with_rules(subject: str, formula: str, rules: Sequence[str], comma: str) -> 
 def index_habits(declarations: Iterable[Declaration]) -> Habits:
     habits: Habits = {}
     for declaration in declarations:
-        if isinstance(declaration, Constraint | Expression | Check):
+        if isinstance(declaration, Constraint | Expression | Check) and not isinstance(declaration, Total):
             for node in chain(walk(declaration.indexing), islice(walk(declaration.body), _MOST_SEARCHED)):
                 match node:
                     case nodes.Clause(dummies, Reference(members, ())) if all(
@@ -104,6 +108,23 @@ def _borrowed_names(declaration: Declaration, habits: Habits, workspace: Workspa
     names = [name for one in sets if one is not None for name in habits.get(one, ())]
     names = [name for name in names if name not in workspace.declarations]
     return dict(zip(keys, names, strict=True)) if len(keys) == len(names) == len(set(names)) else {}
+
+
+def _unshadowed(keys: Sequence[Dummy], roots: Iterable[Node]) -> dict[Dummy, str]:
+    """New names for the indices that are used where another has the same name, as those of a block or total can be."""
+    found = [node for root in roots for node in islice(walk(root), _MOST_SEARCHED)]
+    taken = {node.name for node in found if type(node) is Dummy}
+    names = {}
+    for place, key in enumerate(keys):
+        scopes = (node for node in found if type(node) in (nodes.Aggregate, nodes.SetOf))
+        inner = (list(islice(walk(scope), _MOST_SEARCHED)) for scope in scopes)
+        rivals = chain(keys[:place], *(own for own in inner if key in own))
+        if key.name and any(
+            type(one) is Dummy and one is not key and not one.hidden and one.name == key.name for one in rivals
+        ):
+            names[key] = next(name for number in count(2) if (name := f"{key.name}{number}") not in taken)
+            taken.add(names[key])
+    return names
 
 
 def _parts(declaration: Declaration, most: int) -> Iterator[tuple[Indexing, tuple[Node, ...], Node | None] | None]:

@@ -33,6 +33,11 @@ class Cache:
                     self.results.pop(reader, None)
                     changed.append(reader)
 
+    def forget(self, key: Hashable) -> None:
+        """Drop a result, and all that was computed from it."""
+        self.results.pop(key, None)
+        self.note_change(key)
+
     def depends(self, result: Hashable, key: Hashable) -> bool:
         """Whether a change of the key would forget the result."""
         pending = [key]

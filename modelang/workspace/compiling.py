@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import compress, count, groupby, islice
@@ -160,6 +160,21 @@ def batches(problem: Problem) -> list[tuple[Constraint, ...]]:
         together = single and len(constraints) >= _FEWEST_IN_A_BATCH
         problem.batches += [constraints] if together else [(constraint,) for constraint in constraints]
     return problem.batches
+
+
+def forget_rows(workspace: Workspace, going: Collection[Declaration]) -> None:
+    """Take constraints out of their batches. The other batches are stacked again, but not compiled again."""
+    problem, cache = workspace.problem, workspace.cache
+    for key in cache.results.get((problem, "rows"), _Last()).keys:
+        cache.forget(key)
+    cache.forget((problem, "rows"))
+    kept = []
+    for batch in problem.batches:
+        if any(map(going.__contains__, batch)):
+            cache.forget(Batch(batch))
+            batch = tuple(one for one in batch if one not in going)
+        kept += [batch] if batch else []
+    problem.batches = kept
 
 
 def _sort_of(constraint: Constraint) -> tuple[bool, RowTable | None]:

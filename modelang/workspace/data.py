@@ -116,6 +116,9 @@ class Data:
     def is_decision(self, variable: Variable) -> bool:
         return True
 
+    def written_out(self, expression: Expression) -> Expression:
+        return expression
+
     def plain_sets(self, computed: bool) -> Iterator[Members]:
         return iter(())
 
@@ -204,7 +207,7 @@ class Data:
         """What is being computed passes over the declarations of a kind that have not been given this aspect."""
         self.cache.note_read((kind.noun, aspect))
 
-    def _note_change(self, slot: Slot) -> None:
+    def note_replaced(self, slot: Slot) -> None:
         """For a store that was put in or taken out, and not just written to."""
         self._aligned.pop(slot, None)
         self.cache.note_change(slot)
@@ -387,7 +390,7 @@ class Data:
             self.given.pop(slot, None)
         else:
             self.given[slot] = store
-        self._note_change(slot)
+        self.note_replaced(slot)
 
     def fill(self, declaration: Declaration, aspect: str, value: Any) -> None:
         """Give one value to every element, including those that join the index later."""
@@ -405,7 +408,7 @@ class Data:
             yield
         except BaseException:
             for slot in [slot for slot in self.given.keys() | before if self.given.get(slot) is not before.get(slot)]:
-                self._note_change(slot)
+                self.note_replaced(slot)
             self.given, self.found = before, found
             raise
 

@@ -3,23 +3,33 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby, islice, repeat
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from modelang.algebra.declarations import Constraint, Declaration, Objective, Parameter, Set, Variable
+from modelang.algebra.declarations import (
+    Constraint,
+    Declaration,
+    Expression,
+    Objective,
+    Parameter,
+    Set,
+    Total,
+    Variable,
+)
 from modelang.algebra.errors import ModelangError, ModelError, suggest
+from modelang.algebra.nodes import Add, Node
 from modelang.algebra.source import Position
 from modelang.compiler.columns import Value
 from modelang.compiler.instance import Family, Instance
 from modelang.compiler.matrix import Floats, Integers
 from modelang.compiler.members import Members
-from modelang.workspace import compiling, rules
+from modelang.workspace import compiling, removing, rules
 from modelang.workspace.data import Data, Slot, Unbound
 from modelang.workspace.found import Found
 from modelang.workspace.store import Store
@@ -43,7 +53,21 @@ class Problem:
     """The constraints as they are compiled: a family alone, or many single rows together."""
 
 
+class Term(NamedTuple):
+    """What was added to a total, as a formula in the total's indices, and the name of the block that added it."""
+
+    formula: Node
+    block: str
+
+    def is_from(self, blocks: Collection[str]) -> bool:
+        return any(f"{self.block}.".startswith(f"{block}.") for block in blocks)
+
+
 class Workspace(Data):
+    terms: Mapping[Declaration, tuple[Term, ...]] = {}
+    """Those of each total. Snapshots share the mapping, so it is replaced whole."""
+    read_by_name: frozenset[Declaration] = frozenset()
+    """The parameters that have been filled from a column because it had their name."""
     ruled: tuple[Declaration, ...] = ()
     """The checks, and the sets and parameters that have a rule."""
 
@@ -92,16 +116,28 @@ class Workspace(Data):
             rules.enforce_now(self, declaration)
         except ModelangError as error:
             error.locate(declaration.position)
-            self._withdraw(declaration)
+            removing.remove(self, [declaration])
             raise
         self.ruled += (declaration,)
 
-    def _withdraw(self, declaration: Declaration) -> None:
-        del self.declarations[declaration.name]
-        for slot in [slot for slot in self.given if slot[0] is declaration]:
-            del self.given[slot]
-            self._note_change(slot)
-        self.cache.note_change(declaration.noun)
+    def of_block(self, name: str) -> list[Declaration]:
+        return [one for own, one in self.declarations.items() if own.startswith(f"{name}.")]
+
+    def set_terms(self, total: Declaration, terms: tuple[Term, ...]) -> None:
+        self.terms = {**self.terms, total: terms}
+        self.cache.forget((total, "written out"))
+
+    def written_out(self, expression: Expression) -> Expression:
+        if type(expression) is not Total:
+            return expression
+
+        def compute() -> Expression:
+            self.check_own(expression)
+            terms = tuple(term.formula for term in self.terms.get(expression, ()))
+            body = Add(terms) if len(terms) > 1 else next(iter(terms), expression.body)
+            return Expression(expression.name, expression.indexing, expression.position, body)
+
+        return self.cache.get((expression, "written out"), compute)
 
     def declare_all(self, declarations: Sequence[Declaration]) -> None:
         """Many at once, whose names the caller has made sure are new and distinct."""
@@ -163,13 +199,15 @@ class Workspace(Data):
         self.cache.note_read(_MEMBERSHIP)
         if variable in self.problem.variables:
             return True
-        self._check_own(variable)
+        self.check_own(variable)
         return False
 
-    def _check_own(self, declaration: Declaration, at: Position | None = None) -> None:
+    def check_own(self, declaration: Declaration, at: Position | None = None) -> None:
         if self.declarations.get(declaration.name) is not declaration:
             raise ModelError(
-                f"The {declaration.noun} {declaration.name} belongs to another model. Declare it in this one.", at
+                f"The {declaration.noun} {declaration.name} belongs to another model, or was removed. "
+                "Declare it in this one.",
+                at,
             )
 
     # Solving
@@ -223,7 +261,9 @@ class Workspace(Data):
         declaration, aspect = slot
         if not self.missing_values and isinstance(declaration, Set | Parameter):
             # Its data is in the other model, so here it would quietly take its default.
-            self._check_own(declaration, at)
+            self.check_own(declaration, at)
+        if type(declaration) is Total and aspect == "value":
+            slot = (self.written_out(declaration), aspect)
         if not isinstance(declaration, Constraint) or aspect not in ("lb", "ub", "body"):
             return super()._derived(slot, positions, at)
         members: Members = self.index(declaration)

@@ -93,3 +93,61 @@ def test_family_of_sets_and_single_value(m, file):
     m.read(file("plant,market\nnorth,y\nnorth,x\n"), "plant", SERVES="market")
     m.read(file("budget\n12\n"), budget="budget")
     assert (m.value(SERVES).to_dict(), m.value(budget)) == ({"north": ["y", "x"], "south": []}, 12)
+
+
+def test_columns_fill_the_parameters_that_they_are_named_after(m, file):
+    m.param("tax", m["PLANTS"], m["MARKETS"])
+    m.param("double", m["PLANTS"], m["MARKETS"], value=lambda p, k: 2 * m["cost"][p, k])
+    table = pd.read_csv(file(LONG.replace("price", "cost"))).assign(tax=7, double=0, note="x")
+    m.read(table, ["plant", "market"])
+    assert (m.value("cost").to_dict(), set(m.value("tax")), m.value("double").sum()) == (COSTS, {7}, 20)
+
+
+def test_reading_sets_fills_namesakes_but_replaces_no_other_data(m, file):
+    m.param("supply", m["PLANTS"])
+    m.param("rent", m["PLANTS"], value=5)
+    for amount in (1, 2):
+        m.read(file(f"plant,supply,rent,cost\neast,{amount},9,9\n"), PLANTS="plant")
+        assert (m.value("supply").to_dict(), m.value("rent").to_dict()) == ({"east": amount}, {"east": 5})
+    m.read(file("plant,supply\neast,3\neast,4\n"), PLANTS="plant")
+    assert m.value("supply").to_dict() == {"east": 2}
+
+
+@pytest.mark.parametrize("load", [lambda path: path, pd.read_csv])
+def test_blank_takes_the_default(m, file, load):
+    m.param("toll", m["PLANTS"], m["MARKETS"], default=9)
+    m.param("zone", m["PLANTS"], default="none")
+    m.param("budget", default=3)
+    expected = COSTS | {("south", "x"): 9}
+    m.read(load(file(LONG.replace(",3", ","))), ["plant", "market"], toll="price", blank="default")
+    assert m.value("toll").to_dict() == expected
+    m.read(
+        load(file(WIDE.replace(",3", ",").replace("new", ""))), "plant", toll=m["MARKETS"], zone="note", blank="default"
+    )
+    assert (m.value("toll").to_dict(), list(m.value("zone"))) == (expected, ["old", "none"])
+    m.read(load(file("budget,note\n,x\n")), blank="default")
+    assert m.value("budget") == 3
+
+
+def test_row_at_fault_is_named_after_others_are_passed_over(m, file):
+    path = file("market,plant,price\nx,north,\nz,north,1\ny,nort,2\n")
+    with pytest.raises(ml.DataError, match=r"line 4.*'nort' is not in PLANTS"):
+        m.read(path, ["plant", "market"], cost="price", blank="default", only=m["MARKETS"])
+    with pytest.raises(ml.DataError, match="'X' does not match 'x'"):
+        m.read(file(LONG.replace("x,south", "X,south")), ["plant", "market"], cost="price", only=m["MARKETS"])
+
+
+def test_rolling_horizon(file):
+    m = ml.Model()
+    first = m.param("first")
+    HOURS, SITES = m.set("HOURS", ml.span(first, first + 1)), m.set("SITES")
+    load, wide = m.param("load", SITES, HOURS), m.param("wide", HOURS, SITES)
+    long = pd.DataFrame(
+        [(s, t, 10 * t + k) for t in range(5) for k, s in enumerate("ab")], columns=["site", "hour", "mw"]
+    )
+    for hour in range(4):
+        m.assign(first=hour)
+        m.read(long, "hour", SITES="site", load="mw", only=HOURS)
+        m.read(long.pivot(index="hour", columns="site", values="mw"), wide=SITES, only=HOURS)
+        assert list(m.value(load)) == [10 * hour, 10 * hour + 10, 10 * hour + 1, 10 * hour + 11]
+        assert list(m.value(wide)) == [10 * hour, 10 * hour + 1, 10 * hour + 10, 10 * hour + 11]

@@ -109,6 +109,29 @@ def nonlinear_fit(m):
     return 1195.448814
 
 
+def battery_network(m):
+    """Columns: what each town buys, what each line carries, and each battery's charge and discharge, by hour."""
+    towns, lines, sites, hours = (m.value(name) for name in ("TOWNS", "LINES", "SITES", "HOURS"))
+    demand, price, grid, limit = (m.value(name).to_numpy() for name in ("demand", "price", "grid", "limit"))
+    size, power, efficiency, wear = (m.value(f"battery.{name}") for name in ("size", "power", "efficiency", "wear"))
+    eye, so_far = np.eye(len(hours)), np.tril(np.ones((len(hours),) * 2))
+    arrives = np.array([[(j == town) - (i == town) for i, j in lines] for town in towns])
+    at = np.array([[site == town for site in sites] for town in towns], float)
+    balance = np.kron(np.hstack([np.eye(len(towns)), arrives, -at, at]), eye)
+    others = np.zeros((len(sites), len(towns) + len(lines)))
+    level = np.kron(np.hstack([others, np.diag(efficiency), -np.eye(len(sites))]), so_far)
+    upper = np.repeat(np.concatenate([grid, limit, power, power]), len(hours))
+    lower = np.repeat(np.concatenate([0 * grid, -limit, 0 * power, 0 * power]), len(hours))
+    cost = np.concatenate(
+        [np.tile(price, len(towns)), np.zeros((len(lines) + len(sites)) * len(hours)), np.repeat(wear, len(hours))]
+    )
+    rows = [
+        LinearConstraint(balance, demand, demand),
+        LinearConstraint(level, 0, np.repeat(size, len(hours))),
+    ]
+    return milp(cost, constraints=rows, bounds=(lower, upper)).fun
+
+
 GALLERY = [
     product_mix,
     diet,
@@ -123,6 +146,7 @@ GALLERY = [
     tour,
     cutting_stock,
     nonlinear_fit,
+    battery_network,
 ]
 LOOPS = {tour: "shortest_tour", cutting_stock: "fewest_rolls"}
 each_model = pytest.mark.parametrize("optimum", GALLERY, ids=lambda optimum: optimum.__name__)

@@ -1,0 +1,249 @@
+"""Parts of a model that have names of their own, and that may be repeated over sets.
+
+A block over sets has an index for them, which stands free in the formulas that are written in the block. Each
+declaration is made as it would be for one member, and then given the block's sets in front of its own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from modelang.algebra import nodes
+from modelang.algebra.declarations import Check, Constraint, Declaration, Expression, Variable
+from modelang.algebra.nodes import Clause, Constant, Dummy, Indexing, Node, Reference
+from modelang.algebra.source import calling_line
+from modelang.algebra.walking import FORMULA_FIELDS, formulas_of, free_dummies, same, substitute
+from modelang.compiler.messages import set_names
+from modelang.embedded import declaring, totals
+from modelang.embedded.edits import at_calling_line
+from modelang.embedded.formulas import Formula, Index, Term, subscripts
+from modelang.embedded.handles import Handle, VariableElement
+from modelang.embedded.sets import DeclaredSet, SetFormula
+from modelang.embedded.tracing import refuse
+
+if TYPE_CHECKING:
+    from modelang.embedded.model import Model
+
+_EDITS = ("fix", "unfix", "lb", "ub", "start")
+
+
+class Local(Formula):
+    """A declaration of a block over sets. It takes its own subscripts inside the block, and all of them outside."""
+
+    __slots__ = ("_handle", "declaration", "prefix")
+
+    def __init__(self, handle: Handle, prefix: tuple[Dummy, ...]) -> None:
+        self._handle, self.declaration, self.prefix = handle, handle.declaration, prefix
+        self.model, self.has_variables, self.leaves = handle.model, handle.has_variables, 1
+        if len(self.declaration.indexing.keys) == len(prefix):
+            self.node = Reference(self.declaration, prefix)
+
+    @property
+    def name(self) -> str:
+        return self.declaration.name
+
+    def __getitem__(self, key: Any) -> Formula:
+        items, wanted = subscripts(key), len(self.declaration.indexing.keys)
+        # While its own formula is being written, it does not have the block's sets yet.
+        own = wanted if self._handle.model.is_unfinished(self.declaration) else wanted - len(self.prefix)
+        if len(items) not in (own, own + len(self.prefix)):
+            refuse(
+                f"{self.name} takes {own} subscript(s) inside its block and {own + len(self.prefix)} outside it, "
+                f"and has {len(items)} here."
+            )
+        return self._element(self.prefix + items if len(items) == own else items)
+
+    def _element(self, items: tuple[Node, ...]) -> Formula:
+        element = Reference(self.declaration, items, None, calling_line())
+        if isinstance(self.declaration, Variable):
+            return VariableElement(element, self._handle.model)
+        return Term(element, self.model, self.has_variables)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._handle[key] = value
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("lb", "ub", "start") and len(self.declaration.indexing.keys) == len(self.prefix):
+            return getattr(self._element(self.prefix), name)
+        if name in ("node", "whole", *_EDITS):
+            return getattr(self._handle, name)
+        return super().__getattr__(name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _EDITS:
+            setattr(self._handle, name, value)
+        else:
+            super().__setattr__(name, value)
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    def __repr__(self) -> str:
+        return repr(self._handle)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Local, (self._handle, self.prefix)
+
+
+class Block:
+    """A part of a model. It declares as a `Model` does, and puts its own name and a dot before each name."""
+
+    __slots__ = ("_clauses", "model", "name")
+
+    def __init__(self, model: Model, name: str, sets: tuple[Any, ...], outer: tuple[Clause, ...] = ()) -> None:
+        self.model, self.name = model, name
+        self._clauses = outer + declaring.indexing_named_after(name, sets).clauses
+
+    @property
+    def _prefix(self) -> tuple[Dummy, ...]:
+        return Indexing(self._clauses).keys
+
+    @property
+    def key(self) -> Any:
+        """The member of its sets that the block's formulas are for: one index, or a tuple of them."""
+        if not self._clauses:
+            refuse(f'The block {self.name} is over no set, so it has no key. Write m.block("{self.name}", SET).')
+        indices = tuple(Index(dummy, self.model, False) for dummy in self._prefix)
+        return indices if len(indices) > 1 else indices[0]
+
+    def _full(self, name: str) -> str:
+        declaring.check_name(name)
+        return f"{self.name}.{name}"
+
+    def _declare(self, method: Callable[..., Any], name: str, *arguments: Any, **options: Any) -> Any:
+        with self.model.finishing(self._repeat if self._clauses else None):
+            return self._local(method(self._full(name), *arguments, **options))
+
+    def _local(self, handle: Any) -> Any:
+        prefix = self._prefix
+        if prefix and isinstance(handle, Handle):
+            return Local(handle, prefix)
+        if prefix and isinstance(handle, DeclaredSet) and len(handle.declaration.indexing.keys) == len(prefix):
+            return SetFormula(Reference(handle.declaration, prefix), self.model)
+        return handle
+
+    def _formulas(self, name: str, sets: tuple[Any, ...], options: Mapping[str, Any]) -> dict[str, Any]:
+        """The options, with each parameter that is over the block's sets, and not just these, taken at its key."""
+        result = dict(options)
+        for option, given in options.items():
+            if isinstance(given, Handle) and self._leads(given.declaration):
+                own = Declaration(name, declaring.indexing(name, sets))
+                if set_names(own) != set_names(given.declaration):
+                    result[option] = Local(given, self._prefix)
+        return result
+
+    def _leads(self, declaration: Declaration) -> bool:
+        """Whether the block is over sets, and the declaration's own sets begin with those."""
+        own, theirs = self._clauses, declaration.indexing.clauses
+        return 0 < len(own) <= len(theirs) and all(same(a.set, b.set) for a, b in zip(own, theirs, strict=False))
+
+    def set(self, name: str, members: Any = None, arity: int = 1, *, over: Any = None, within: Any = None) -> Any:
+        """As `Model.set`. In a block over sets, a dict gives each member of those its own set."""
+        return self._declare(self.model.set, name, members, arity, over=over, within=within)
+
+    def param(self, name: str, *sets: Any, **options: Any) -> Any:
+        """As `Model.param`. In a block over sets, keys of data start with those of the block."""
+        return self._declare(self.model.param, name, *sets, **self._formulas(name, sets, options))
+
+    def var(self, name: str, *sets: Any, **options: Any) -> Any:
+        """As `Model.var`."""
+        return self._declare(self.model.var, name, *sets, **self._formulas(name, sets, options))
+
+    def expression(self, name: str, formula: Any) -> Any:
+        """As `Model.expression`."""
+        return self._declare(self.model.expression, name, formula)
+
+    def constraint(self, name: str, relation: Any = None) -> Any:
+        """As `Model.constraint`."""
+        return self._declare(self.model.constraint, name, relation)
+
+    def check(self, name: str, conditions: Any = None) -> Any:
+        """As `Model.check`."""
+        return self._declare(self.model.check, name, conditions)
+
+    def block(self, name: str, *sets: Any) -> Block:
+        """A block inside this one."""
+        return Block(self.model, self._full(name), sets, self._clauses)
+
+    def add_to(self, total: Any, term: Any) -> None:
+        """As `Model.add_to`. A block over sets adds the term once for each of their members."""
+        with at_calling_line():
+            declaration, formula = totals.term_for(self.model, total, term)
+            totals.add(self.model, declaration, self._summed(formula), self.name)
+
+    def assign(self, **data: Any) -> None:
+        """As `Model.assign`, by the block's own names."""
+        self.model.assign(**{self._full(name): value for name, value in data.items()})
+
+    def __getitem__(self, name: str) -> Any:
+        """The block's declaration of this name."""
+        return self._local(self.model[self._full(name)])
+
+    def __contains__(self, name: object) -> bool:
+        return f"{self.name}.{name}" in self.model
+
+    def __repr__(self) -> str:
+        own = [self.model.describe(one) for one in self.model.workspace.of_block(self.name)]
+        return "\n  ".join([f"block {self.name}", *own])
+
+    def _fresh(self) -> tuple[tuple[Clause, ...], dict[Dummy, Dummy]]:
+        """The block's loops with new indices, since no two declarations or sums may bind the same ones."""
+        twins = {dummy: Dummy(dummy.name) for dummy in self._prefix}
+        return tuple(_renamed(clause, twins) for clause in self._clauses), twins
+
+    def _summed(self, formula: Node) -> Node:
+        if not self._clauses:
+            return formula
+        clauses, twins = self._fresh()
+        formula = substitute(formula, twins)
+        match formula:
+            case nodes.Conditional(condition, then, Constant(0.0)):
+                # As a filter of the loop it is a join, and no product of the total's sets with the block's.
+                clauses, formula = (*clauses[:-1], replace(clauses[-1], condition=condition)), then
+        return nodes.Aggregate("sum", Indexing(clauses), formula)
+
+    def _repeat(self, declaration: Declaration) -> None:
+        """Put the block's sets in front of those of a declaration that is being made."""
+        if isinstance(declaration, Constraint | Expression | Check) and self._leads(declaration):
+            free = set().union(*map(free_dummies, formulas_of(declaration)))
+            if free.isdisjoint(self._prefix):
+                # Its comprehension goes through the block's sets already.
+                return
+        clauses, twins = self._fresh()
+        if isinstance(declaration, Constraint | Expression | Check):
+            declaration.body = _for_each(declaration, self._fresh, twins)
+        for field in FORMULA_FIELDS:
+            if field != "body" and (formula := getattr(declaration, field, None)) is not None:
+                setattr(declaration, field, substitute(formula, twins))
+        declaration.indexing = Indexing(clauses + tuple(_renamed(one, twins) for one in declaration.indexing.clauses))
+
+
+def _renamed(clause: Clause, twins: Mapping[Dummy, Dummy]) -> Clause:
+    renamed = substitute(clause, twins)
+    assert isinstance(renamed, Clause)
+    return renamed
+
+
+def _for_each(
+    declaration: Constraint | Expression | Check,
+    fresh: Callable[[], tuple[tuple[Clause, ...], dict[Dummy, Dummy]]],
+    twins: Mapping[Dummy, Dummy],
+) -> Node:
+    """The body of a family that gets the block's sets. A row or case has loops of its own, so it gets them too."""
+    body = declaration.body
+    if type(body) is nodes.Rows:
+        keys = declaration.indexing.clauses[0].set.members.keys()  # type: ignore[attr-defined]
+        rows = zip(keys, body.bodies, strict=True)
+        body = nodes.Cases(tuple(nodes.Case(nodes.SCALAR, tuple(map(Constant, key)), row) for key, row in rows))
+    if type(body) is not nodes.Cases:
+        return substitute(body, twins)
+    cases = []
+    for case in body.cases:
+        clauses, own = fresh()
+        renamed = substitute(case, own)
+        assert isinstance(renamed, nodes.Case)
+        indexing = Indexing(clauses + renamed.indexing.clauses)
+        cases.append(nodes.Case(indexing, (*own.values(), *renamed.keys), renamed.body))
+    return nodes.Cases(tuple(cases))

@@ -1,0 +1,63 @@
+"""Named expressions that several parts of a model add to."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from modelang.algebra.declarations import Declaration, Expression, Total
+from modelang.algebra.nodes import Node
+from modelang.algebra.walking import declarations_in
+from modelang.embedded import declaring
+from modelang.embedded.formulas import Formula, is_atom
+from modelang.embedded.handles import Handle
+from modelang.embedded.tracing import is_tracing, refuse
+from modelang.workspace.workspace import Term, Workspace
+
+if TYPE_CHECKING:
+    from modelang.embedded.model import Model
+
+
+class DeclaredTotal(Handle):
+    """A named expression that starts at zero, and that `Model.add_to` adds to."""
+
+    __slots__ = ()
+
+    def __iadd__(self, other: Any) -> NoReturn:
+        refuse(f"+= would make a new formula, and leave {self.name} as it is. Write m.add_to({self.name}, term).")
+
+    __isub__ = __iadd__
+
+
+def term_for(model: Model, total: Any, term: Any) -> tuple[Total, Node]:
+    """The total that a name or handle stands for, and the term as a formula in the total's own indices."""
+    if is_tracing():
+        refuse("A total cannot be added to from inside a comprehension. Give m.add_to a lambda of its subscripts.")
+    handle = model[total] if isinstance(total, str) else total
+    declaration = getattr(handle, "declaration", None)
+    if not isinstance(declaration, Total):
+        refuse('Only a total can be added to. Declare one with m.total("Name", SET), and give it with no subscript.')
+    model.workspace.check_own(declaration)
+    if not (isinstance(term, Formula) or is_atom(term) or callable(term)):
+        indices = ", ".join("ijklmn"[: len(declaration.indexing.keys)])
+        example = f"lambda {indices}: ..." if indices else "Sum(...)"
+        refuse(f"A term of {declaration.name} is one formula, as in m.add_to({declaration.name}, {example}).")
+    return declaration, declaring.own_formula(model, declaration, term, lambda one: declaring.as_quantity(one).node)
+
+
+def add(model: Model, total: Total, formula: Node, block: str = "") -> None:
+    workspace = model.workspace
+    declaring.check_references(workspace, total, [formula], bound=total.indexing.keys)
+    if _rests_on(workspace, formula, total):
+        refuse(f"This term uses {total.name} itself, which would then have no value. Use a variable in its place.")
+    workspace.set_terms(total, (*workspace.terms.get(total, ()), Term(formula, block)))
+    model.pins.hold(workspace)
+
+
+def _rests_on(workspace: Workspace, formula: Node, total: Total) -> bool:
+    pending, seen = [formula], set[Declaration]()
+    while pending:
+        for one in declarations_in(pending.pop()):
+            if isinstance(one, Expression) and one not in seen:
+                seen.add(one)
+                pending.append(workspace.written_out(one).body)
+    return total in seen
