@@ -185,8 +185,8 @@ class Block:
         return f"{self.name}.{name}" in self.model
 
     def __repr__(self) -> str:
-        own = [self.model.describe(one) for one in self.model.workspace.of_block(self.name)]
-        return "\n  ".join([f"block {self.name}", *own])
+        own = map(self.model.describe, self.model.workspace.of_block(self.name))
+        return "\n".join([f"block {self.name}", *own]).replace("\n", "\n  ")
 
     def _fresh(self) -> tuple[tuple[Clause, ...], dict[Dummy, Dummy]]:
         """The block's loops with new indices, since no two declarations or sums may bind the same ones."""

@@ -42,9 +42,13 @@ def check_name(name: Any) -> None:
 
 def check_assignment(model: Model, name: str, value: Any) -> None:
     """An attribute of a model may hold a declaration. Assigning anything else to its name would not reach it."""
-    if name in _OWN_ATTRIBUTES or "workspace" not in vars(model) or _declaration_of(value):
+    if name in _OWN_ATTRIBUTES or "workspace" not in vars(model):
         return
-    declaration = _declaration_of(vars(model).get(name)) or model.workspace.declarations.get(name)
+    given, declaration = _declaration_of(value), model.workspace.declarations.get(name)
+    if given is None:
+        declaration = declaration or _declaration_of(vars(model).get(name))
+    if declaration is given:
+        return
     if isinstance(declaration, Set | Parameter):
         remedy = f"Write m.assign({declaration.name}=...)."
     elif isinstance(declaration, Variable):

@@ -77,6 +77,17 @@ def test_block_follows_its_sets_and_names_itself():
     assert "store.Level" in str(m.solve().explain())
 
 
+def test_attributes_of_a_model_may_hold_its_declarations():
+    m = ml.Model()
+    m.size, m.note, m.part = m.param("size", value=2), "first", m.block("part", m.set("K", [1, 2]))
+    m.X, m.note = m.part.var("Early"), "second"
+    m.X = m.part.var("Late", lb=m.size)
+    m.part.constraint("Rows", [m.X <= 5, m.X <= 6])
+    m.minimize("Least", Sum(m["part.Late"]))
+    assert m.solve().objective == approx(4)
+    assert [line.split()[0] for line in repr(m.part).split("\n  ")] == ["block", "var", "var", *["constraint"] * 2]
+
+
 def test_indices_of_one_name_are_shown_apart():
     m = market()
     T = m["T"]

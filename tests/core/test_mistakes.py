@@ -108,6 +108,7 @@ MISTAKES = [
     ("m.obj = X + Y", "declares nothing.*m.minimize"),
     ("m.cost = 2.5", r"would not change the parameter cost.*m.assign\(cost="),
     ("m.DAYS = [1, 2]", r"would not change the set DAYS.*m.assign\(DAYS="),
+    ('m.cost = m.param("dear", value=9)', "would not change the parameter cost"),
     ("m.X = 3", r"would not change the variable X.*\.fix"),
     ("m.price = cost\nm.price = 3  # here", r"m.price would not change the parameter cost"),
     ('m.value(m.param("p", FOODS, [1, 2, 3]))', "taken as a set.*value="),
