@@ -72,3 +72,12 @@ def test_a_run_that_is_stopped_for_overrunning_is_no_ctrl_c(name):
 def test_a_refusal_is_our_error(name):
     with pytest.raises(SolverError, match=f"{name} failed"):
         solve(name, build([1], [[1]], low=2), options={"no_such_option": 1})
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [("cp-sat", "Did you mean 'cpsat'"), ("glkp", "Did you mean 'glpk'"), ("clarabel", "Clarabel. Leave via= out")],
+)
+def test_a_name_that_pyomo_lacks(name, advice):
+    with pytest.raises(SolverError, match=advice):
+        registry.find(name, "pyomo").adapter()

@@ -27,6 +27,7 @@ from pyomo.solvers.plugins.solvers.persistent_solver import PersistentSolver
 from modelang.algebra.errors import ModelangError, SolverError, suggest
 from modelang.calculus.point import Point
 from modelang.compiler.instance import Instance
+from modelang.solvers import registry
 from modelang.solvers.commercial import TOO_LARGE
 from modelang.solvers.contract import USUAL_INTEGRALITY, Care, Request
 from modelang.solvers.log import Log, log_file
@@ -70,8 +71,7 @@ class NamedSolver:
     def __init__(self, name: str) -> None:
         # Pyomo takes a name that it does not know for an executable that reads NL files.
         if name not in pyo.SolverFactory and shutil.which(name) is None:
-            known = [own for own in pyo.SolverFactory if not own.startswith("_")]
-            raise SolverError(f"Pyomo knows no solver {name!r}, and no such program is on PATH.{suggest(name, known)}")
+            raise _unknown(name)
         self._name = name
         self._dialect = dialect_of(name)
         interfaces = self._dialect.interfaces if name in self._dialect.interfaces else (name,)
@@ -211,6 +211,15 @@ class NamedSolver:
         if isinstance(reported, int | float) and math.isfinite(reported):
             return float(reported)
         return point.objective if done else None
+
+
+def _unknown(name: str) -> SolverError:
+    direct = [solver.name for solver in registry.SOLVERS]
+    if name in direct:
+        return SolverError(f"Pyomo has no interface to {registry.title_of(name)}. Leave via= out to call it directly.")
+    known = [*direct, *(own for own in pyo.SolverFactory if not own.startswith("_"))]
+    message = f"Neither modelang nor Pyomo has a solver {name!r}, and no such program is on PATH."
+    return SolverError(message + suggest(name, known))
 
 
 def _is_available(interface: str) -> bool:
