@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from modelang.calculus.operations import LOGICAL
 from modelang.calculus.point import Point, finite
 from modelang.calculus.sizes import grains, nonzero_sizes
 from modelang.compiler.instance import Instance
@@ -73,7 +74,7 @@ class Gap:
     @cached_property
     def noise(self) -> float:
         """The shortfall that a solver's bound leaves even when its search is complete."""
-        if self.point.instance.tape:
+        if any(step.operation not in LOGICAL for step in self.point.instance.tape):
             return NONLINEAR_RESOLUTION * self.scale + self.rounding()
         near_zero = DEFAULT_GAP * self.scale if self.size < self.scale else 0.0
         return LINEAR_RESOLUTION * self.size + near_zero + self.rounding()

@@ -171,6 +171,36 @@ def test_ordered_sets_agree_with_brute_force(name):
 
 
 @every
+@pytest.mark.parametrize("vacuous", ["sos1([x])", "sos2([x])", "sos2([x, y])"])
+def test_a_set_that_asks_nothing_changes_nothing(name, vacuous):
+    rows = "(-v - 2 * x + y + 3 * a - 1004 * b) / 3 <= 0.5", "(x - 4 * u - 4 * a - 5 * b) / 3 <= -3"
+    texts = "min a * (x - u - 1)", *rows, "(x - 4 * u - 4 * a - 5 * b) / 3 >= -3.7"
+    best = best_on_grid(*texts, **dict.fromkeys("uvab", (0, 1)), x=(-2, -1), y=(-2, -1, 0))
+    m = model(
+        *texts, vacuous, **dict.fromkeys("uvab", BINARY), x=WHOLE | {"lb": -2, "ub": -1}, y=WHOLE | {"lb": -2, "ub": 0}
+    )
+    assert_agrees(m.solve(name), best, vacuous)
+
+
+@every
+def test_a_ray_in_one_window_of_a_set(name):
+    """With y at zero, z may fall without end."""
+    rows = "2 * x + 3 * z + y <= 4", "sos1([y, z])"
+    assert model("min z - 2 * x - 9 * y", *rows, x=(0, 100), y=(0, 4), z={"ub": 1}).solve(name).status == "unbounded"
+
+
+@every
+def test_native_logic_leaves_the_gap_as_narrow_as_rows_do(name):
+    """The objective's constant makes a solver's own relative gap five times too wide."""
+    rows = "implies(a == 1, 2 * w - 3 * x + 5 * y - 4 * z - b <= 1.5)", "sos1([z - 1e6, b, a, y - 1e6])"
+    spans = zip("wxyz", (-1, -1, -1, -1), (0, 2, 3, 0), strict=True)
+    near_a_million = {own: {"lb": 1e6 + low, "ub": 1e6 + high, "integer": True} for own, low, high in spans}
+    m = model("max (4 * w - 4 * x - 3 * y - 2 * z) / 100 + 60000.02", *rows, **near_a_million, a=BINARY, b=BINARY)
+    solution = m.solve(name)
+    assert (solution.status, solution.objective) == ("optimal", approx(10000.09, rel=1e-6))
+
+
+@every
 @pytest.mark.parametrize("integer", [False, True])
 @pytest.mark.parametrize("unit", [1, 100])
 def test_a_cone_is_recognized(name, unit, integer):

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from modelang.calculus.convexity import is_convex
+from modelang.calculus.operations import ORDERED_SETS
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Floats, Integers
@@ -118,11 +119,15 @@ class Program:
 
     @cached_property
     def sets(self) -> list[tuple[int, list[int]]]:
-        """The special ordered sets: the type of each, which is 1 or 2, and its columns in order."""
+        """The special ordered sets: the type of each, which is 1 or 2, and its columns in order.
+
+        One that has no more members than its type asks nothing. It is left out, since COPT can lose the optimum to it.
+        """
         return [
-            (int(group.kind[-1]), group.members[first:end].tolist())
+            (width, group.members[first:end].tolist())
             for group in self._separated.sets
             for first, end in pairwise(group.segments)
+            if end - first > (width := ORDERED_SETS[group.kind].width)
         ]
 
     @property

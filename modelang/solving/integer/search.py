@@ -12,6 +12,7 @@ from modelang.calculus import intervals
 from modelang.calculus.convexity import is_convex
 from modelang.calculus.operations import term_name
 from modelang.calculus.point import Point, snapped
+from modelang.calculus.sizes import largest_datum
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Floats
@@ -36,6 +37,8 @@ from modelang.verdict.judging import INFEASIBLE, UNBOUNDED, judge_bound
 _MOST_WORK = 5_000_000
 _WORK_OF_A_NODE = 1000
 """Branching ends when the nodes' entries, with so many more for each, add up to the most work. That is repeatable."""
+_FAR = 1e3
+"""So many times beyond the data, a ray is likely to outweigh any other choice, and the numbers are still safe."""
 _NODES_FOR_A_START = 500
 """How far the solver may search for a first solution, or for the rest of a partial start."""
 
@@ -166,8 +169,17 @@ class _Tree:
         elif claim.termination is Termination.unbounded and not self._has_looked_for_ray:
             self._has_looked_for_ray = True
             self.has_ray = evidence.has_improving_ray(self._runner, self._incumbent.instance)
+            if not self.has_ray and has_ordered_sets(self._incumbent.instance):
+                self._look_far_out()
         if claim.termination in (Termination.unbounded, Termination.numerical_trouble):
             self._obstacle = self._obstacle or f'the solver ended with "{claim.termination}"'
+
+    def _look_far_out(self) -> None:
+        """A ray may hold in only some windows of the ordered sets. The best point within a wide box lies in those."""
+        far = _FAR * largest_datum(self._switches.root)
+        self._run_for_an_answer(
+            self._part(_Node(np.maximum(self._root.lower, -far), np.minimum(self._root.upper, far)))
+        )
 
     def _part(self, node: _Node, *, capped: bool = False) -> Instance:
         return self._switches.part((node.lower, node.upper), self._incumbent.limit, capped=capped)
