@@ -16,6 +16,19 @@ from modelang.compiler.reshaping import with_rows, with_variables
 Marks = Mapping[tuple[int, int], Booleans]
 """The chosen rows of an argument, under the place of its step on the tape and its own place in the step."""
 
+LONG_SUM = 30
+"""The square of a sum of more variables has some hundreds of terms, where a variable of its own costs one row."""
+_FEW = 0.5
+"""Long sums are few if they number less than this share of the variables in them."""
+
+
+def few_long_sums(argument: Affine) -> Booleans:
+    """Marks the long rows, unless they are many in few variables, as in a regression. Those are best multiplied out."""
+    rows, columns, _ = affine.entries(argument.matrix)
+    is_long: Booleans = np.bincount(rows, minlength=len(argument)) > LONG_SUM
+    variables = np.count_nonzero(np.bincount(columns[is_long[rows]]))
+    return is_long & bool(is_long.sum() < _FEW * variables)
+
 
 def _marked_rows(instance: Instance, marks: Marks) -> Affine:
     chosen = [affine.where(instance.tape[step].arguments[place], rows) for (step, place), rows in marks.items()]

@@ -24,10 +24,8 @@ from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Affine, Booleans, Floats, Integers, Matrix
 from modelang.compiler.reshaping import columns_inside_terms, pruned, with_step_replaced
 from modelang.compiler.tape import Step
-from modelang.solvers.arguments import with_variables_for
+from modelang.solvers.arguments import LONG_SUM, with_variables_for
 
-_LONGEST_SQUARED = 30
-"""The square of a sum of more variables has some hundreds of terms, where a variable of its own costs one row."""
 _FAR = 16
 """A variable is measured from its centre if that is so far from zero."""
 _CENTRING_STEPS = 30
@@ -153,7 +151,7 @@ def _needs_variable(step: Step, argument: Affine, count: int) -> Booleans:
         return np.ones(len(argument), bool)
     entries = argument.matrix.csc
     is_nested = np.bincount(entries[:, count:].indices, minlength=len(argument)) > 0
-    is_long = np.bincount(entries.indices, minlength=len(argument)) > _LONGEST_SQUARED
+    is_long = np.bincount(entries.indices, minlength=len(argument)) > LONG_SUM
     # A long factor of a product stays, since only the sum of such products may be convex.
     needs: Booleans = is_nested | is_long & (step.operation == "square")
     return needs

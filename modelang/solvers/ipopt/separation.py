@@ -12,18 +12,7 @@ import numpy as np
 
 from modelang.calculus.point import Point
 from modelang.compiler.instance import Instance
-from modelang.compiler.matrix import Affine, Booleans
-from modelang.solvers.arguments import marked_values, with_variables_for
-
-_LONG = 40
-"""A sum of more terms than this is worth a variable."""
-
-
-def _long_rows(argument: Affine) -> Booleans:
-    """The long rows, if they are fewer than half the variables that they hold."""
-    matrix = argument.matrix.csc
-    is_long: Booleans = np.bincount(matrix.indices, minlength=len(argument)) > _LONG
-    return is_long & bool(2 * is_long.sum() < np.count_nonzero(np.diff(matrix.indptr)))
+from modelang.solvers.arguments import few_long_sums, marked_values, with_variables_for
 
 
 class Separation:
@@ -34,7 +23,7 @@ class Separation:
             (number, place): rows
             for number, step in enumerate(original.tape)
             for place, argument in enumerate(step.arguments)
-            if step.operation in ("square", "multiply") and (rows := _long_rows(argument)).any()
+            if step.operation in ("square", "multiply") and (rows := few_long_sums(argument)).any()
         }
         self.instance = with_variables_for(original, "sum", self._chosen)
 
