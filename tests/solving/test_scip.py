@@ -154,6 +154,16 @@ def test_squares_below_a_square_are_a_norm_where_its_base_has_one_sign(lb, ub, h
     assert (solution.status, solution.objective) == ("optimal", approx(3))
 
 
+@pytest.mark.parametrize(("slope", "factor", "side"), [(74.33, -96.99, 236.3033), (0.77, 1.15, -1.1505)])
+def test_the_tip_of_a_norm_of_a_binary_is_not_cut_off(slope, factor, side):
+    """Multiplied out, the square is a little below zero where the binary is 1."""
+    m = ml.Model()
+    On, Level = m.var("On", binary=True), m.var("Level", lb=-1.67, ub=-1.67)
+    m.minimize("Miss", ml.norm([slope * On + factor * Level - side]))
+    solution = m.solve()
+    assert (solution.status, solution.objective) == ("optimal", approx(0, abs=1e-9))
+
+
 def test_a_path_of_norms_needs_few_nodes():
     """The stops can all lie on the straight line."""
     m = ml.Model()

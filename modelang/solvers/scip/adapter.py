@@ -48,7 +48,7 @@ _EPSILON = 1e-9
 _LONGEST = 1e20
 """The largest time limit that SCIP accepts."""
 _STEEP = 1e5
-"""SCIP multiplies out a square. With a weight like this, the terms then cancel to their rounding."""
+"""From this weight up, the rounding of a square that is multiplied out reaches SCIP's tolerances."""
 _UNSAFE_OFF = {"constraints/SOS1/sepafreq": -1, "constraints/indicator/dualreductions": False}
 """In SCIP 10 each can cut off the optimum: where a member may be negative, and where a switch is used both ways."""
 _WHEN_CONVEX = {
@@ -149,7 +149,6 @@ def _configure(scip: pyscipopt.Model, instance: Instance, request: Request, log:
     if request.cutoff is not None:
         scip.setObjlimit(request.cutoff)
     tolerance = _TIGHT_TOLERANCE if request.care is Care.tight else USUAL_INTEGRALITY
-    is_steep = np.abs(instance.cost[instance.variable_count :]).max(initial=0.0) > _STEEP
     ours = _UNSAFE_OFF | {
         "misc/catchctrlc": False,
         "limits/time": min(request.clock.left, _LONGEST),
@@ -158,7 +157,7 @@ def _configure(scip: pyscipopt.Model, instance: Instance, request: Request, log:
         "limits/primal": request.target,
         "limits/totalnodes": request.node_limit,
         "limits/bestsol": request.solution_limit,
-        "expr/pow/expandmaxexponent": 1 if is_steep else None,
+        "expr/pow/expandmaxexponent": 1 if _keeps_squares(instance) else None,
         "numerics/feastol": min(tolerance, request.integrality or tolerance),
     }
     options: dict[str, Any] = {name: value for name, value in ours.items() if value is not None}
@@ -171,6 +170,18 @@ def _configure(scip: pyscipopt.Model, instance: Instance, request: Request, log:
             scip.setParam(name, value)
         except (ValueError, TypeError, LookupError) as error:
             raise SolverError(f"SCIP does not accept {value!r} for its option {name!r}.") from error
+
+
+def _keeps_squares(instance: Instance) -> bool:
+    """Whether SCIP must not multiply out squares, whose terms would then cancel to their rounding.
+
+    A steep weight magnifies that rounding. Under a root it can be negative at a norm's tip, which SCIP then cuts off.
+    """
+    is_steep = np.abs(instance.cost[instance.variable_count :]).max(initial=0.0) > _STEEP
+    roots = (step for step in instance.tape if step.operation in ("sqrt", "power"))
+    return is_steep or any(
+        affine.from_column(root.arguments[0].matrix, instance.variable_count).blocks for root in roots
+    )
 
 
 def _run(scip: pyscipopt.Model, request: Request) -> None:
