@@ -14,6 +14,7 @@ from modelang.calculus.operations import margins, pieces
 from modelang.calculus.polarity import Polarity
 from modelang.compiler import affine
 from modelang.compiler.matrix import Affine, Booleans, Floats, Integers
+from modelang.compiler.reshaping import columns_in
 from modelang.compiler.tape import Step
 from modelang.rewrites.lifting import Lifting
 
@@ -38,20 +39,22 @@ def lift_kinks(lifting: Lifting, step: Step, wanted: Booleans, binaries: bool) -
 
 def _keep_in_range(lifting: Lifting, step: Step, lifted: Booleans) -> None:
     """A later function may be monotone only over the true output's range, so the variable must keep to it."""
-    later = (other for other in lifting.instance.tape if other.first > step.first)
-    users = {
-        other.operation
-        for other in later
-        if any(affine.from_column(part.matrix, step.first).blocks for part in other.arguments)
-    }
-    if users - {"min", "max", "implies"}:
-        places = step.first + np.flatnonzero(lifted)
-        lower, upper = (side[places] for side in lifting.polarity.bounds)
-        if users & {"power", "divide"}:
-            # The rows imply the other end, but only a bound shows that `abs(x) ** 3` is convex.
-            lifting.limits.append((places, lower, upper))
-        else:
-            lifting.limits.append((places, lower, np.inf) if step.operation == "min" else (places, -np.inf, upper))
+    instance = lifting.instance
+    later = [other for other in instance.tape if other.first > step.first]
+    users = (other for other in later if other.operation not in ("min", "max", "implies"))
+    if not any(affine.from_column(part.matrix, step.first).blocks for other in users for part in other.arguments):
+        return
+    # The rows imply the other end of the range, but only a bound shows that `abs(x) ** 3` is convex.
+    needs_sign = np.zeros(instance.width, bool)
+    for other in later:
+        if other.operation in ("power", "divide"):
+            needs_sign |= columns_in(other.arguments[other.operation == "divide"].matrix, instance.width)
+    places = step.first + np.flatnonzero(lifted)
+    lower, upper = (side[places] for side in lifting.polarity.bounds)
+    if step.operation == "min":
+        lifting.limits.append((places, lower, np.where(needs_sign[places], upper, np.inf)))
+    else:
+        lifting.limits.append((places, np.where(needs_sign[places], lower, -np.inf), upper))
 
 
 def _largest(values: Floats, outputs: Integers, count: int) -> Integers:

@@ -77,10 +77,12 @@ class _Undo:
             matrix = self.original.tape[factor.step].arguments[factor.argument].matrix
             add_transposed(weights, matrix, weighted(by_output, point.slopes[factor.step][factor.argument]))
         reduced_costs = point.backward(weights)[: len(point.values)]
-        # At the tip of a norm of fixed variables an infinite slope meets a zero one, and zero is a subgradient.
-        is_zero = np.isnan(reduced_costs)
+        if (is_undefined := np.isnan(reduced_costs)).any():
+            # At the tip of a norm an infinite slope meets a zero one, and zero is a subgradient.
+            point.slopes = [[finite(slopes) for slopes in by_argument] for by_argument in point.slopes]
+            reduced_costs[is_undefined] = point.backward(weights)[: len(point.values)][is_undefined]
         # A variable that nothing holds has none, whichever subgradient the slope of a kink happens to be.
-        is_zero |= (cut.reduced_costs == 0) & (self.original.lower < cut.values) & (cut.values < self.original.upper)
+        is_zero = (cut.reduced_costs == 0) & (self.original.lower < cut.values) & (cut.values < self.original.upper)
         return replace(cut, reduced_costs=np.where(is_zero, 0.0, reduced_costs))
 
 

@@ -99,6 +99,13 @@ def test_a_fixed_variable_in_a_norm_keeps_it_convex_and_has_its_slope(p):
     assert np.isfinite(solved(3).reduced_costs).all()
 
 
+def test_a_tip_takes_nothing_from_a_variable_s_other_slopes():
+    fixed = model("min norm([y - 3], 1.5) + 2 * y + norm([x, 1])", x={}, y=(3, 3)).solve().result
+    assert 1 <= fixed.reduced_costs[1] <= 3
+    bounded = model("min 3 * y - x / 2 + Max(norm([x - y]), x - 9) + 1 / z + z", x={}, y=(-4, 3), z=POSITIVE).solve()
+    assert bounded.result.reduced_costs == approx([0, 2.5, 0])
+
+
 def test_the_dual_of_a_row_at_a_tip_is_the_objective_s_slope():
     def optimum(level):
         return model("min 5 * norm([x - y, x + y - 4]) + x**2 + y", f"x >= {level}").solve().result
