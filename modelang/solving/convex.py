@@ -17,7 +17,7 @@ from modelang.rewrites.order import Form
 from modelang.rewrites.scaling import UNSCALED, Scaling, balanced, is_well_scaled
 from modelang.solvers import registry
 from modelang.solvers.contract import Care
-from modelang.solvers.waiting import OverdueError, wait_for
+from modelang.solvers.waiting import OverdueError, on_a_joined_thread, wait_for
 from modelang.solving import evidence
 from modelang.solving.polish import Polish
 from modelang.solving.runner import Runner
@@ -29,7 +29,8 @@ from modelang.verdict.judging import INFEASIBLE, UNBOUNDED, best_of, carried_fro
 _ALWAYS_POLISHED = 2000
 _FEW_ENTRIES = 50_000
 """The most unknowns and entries in Newton's system for which an answer that is good enough is still polished."""
-_MOST_ENTRIES = 20_000_000
+_MOST_UNKNOWNS = 50_000
+_MOST_ENTRIES = 2_000_000
 """Past so many, not even one that has failed is."""
 
 
@@ -98,9 +99,9 @@ def _candidates(runner: Runner, instance: Instance, claim: Claim) -> Iterator[Cl
         yield claim
         return
     yield claim
-    if polish.entries <= _MOST_ENTRIES:
+    if polish.face.size <= _MOST_UNKNOWNS and polish.entries <= _MOST_ENTRIES:
         try:
-            yield from filter(None, [wait_for(polish.polished, runner.clock)])
+            yield from filter(None, [wait_for(polish.polished, runner.clock, polish.stop, start=on_a_joined_thread)])
         except OverdueError:
             yield replace(claim, termination=Termination.time_limit)
 

@@ -84,17 +84,20 @@ class Polish:
         )
         self.cone_of_entry -= self.cone_of_entry[:1]
         self.face = self._guess()
+        self._is_stopped = False
+
+    def stop(self) -> None:
+        self._is_stopped = True
 
     @property
     def entries(self) -> float:
-        """About how many the first system has. Each cone on the boundary ties all its variables together."""
+        """About how many the first system has."""
         if self.is_small:
             return float(self.face.size**2)
-        by_row = np.bincount(self.matrix[:, self.face.free].indices, minlength=len(self.duals))
-        free = float(self.face.free.sum())
-        by_cone = np.minimum(np.bincount(self.cone_of_entry, by_row[self.instance.row_count :]), free)
-        curved = np.square(by_cone[self.face.on_boundary]).sum() + self.hessian[:, self.face.free].nnz
-        return float(min(curved, free**2) + 2 * by_row[self.face.binding].sum() + self.face.size)
+        by_row = np.bincount(self.matrix[:, self.face.free].indices, minlength=len(self.duals)).astype(float)
+        in_cones = by_row[self.instance.row_count :][self.face.on_boundary[self.cone_of_entry]]
+        curved = min(in_cones @ in_cones + self.hessian[:, self.face.free].nnz, self.face.free.sum() ** 2)
+        return float(curved + 4 * in_cones.sum() + 2 * by_row[self.face.binding].sum() + self.face.size)
 
     def _gradient(self) -> Floats:
         """From the tape, which has more digits than the Hessian that was multiplied out of it."""
@@ -120,14 +123,14 @@ class Polish:
         return _Face(~is_held, held_at, binding, levels, np.concatenate(on_boundary))
 
     def polished(self) -> Claim | None:
-        """None if the steps break down."""
+        """None if the steps break down, or are stopped."""
         was_short = False
         termination = self.claim.termination
         with np.errstate(all="ignore"):
             for _ in range(_MOST_STEPS):
                 before, face = self.values, self.face
                 self._step()
-                if not (np.isfinite(self.values).all() and np.isfinite(self.duals).all()):
+                if self._is_stopped or not (np.isfinite(self.values).all() and np.isfinite(self.duals).all()):
                     return None
                 self.face = self._guess()
                 is_short = np.abs(self.values - before).max() <= _SETTLED * self.reach
@@ -153,6 +156,7 @@ class Polish:
         jacobians = [matrix[binding]]
         residuals = [activities[binding] - face.levels[binding]]
         duals = np.where(face.binding, self.duals, 0.0)
+        corner = np.zeros(0)
         curved = np.flatnonzero(face.on_boundary[self.cone_of_entry])
         if len(curved):
             cones = np.cumsum(face.on_boundary)[self.cone_of_entry[curved]] - 1
@@ -166,14 +170,16 @@ class Polish:
             def by_cone(weights: Floats) -> Array:
                 return scipy.sparse.csr_array((weights, (cones, np.arange(len(cones))))) @ rows
 
-            axes = by_cone(axis[curved])
+            # Multiplied out, the term of rank one would tie all of a cone's variables together.
+            weight = weight[face.on_boundary]
+            axes = by_cone(axis[curved] * np.sqrt(pressures * np.abs(weight))[cones])
             hessian = hessian + rows.T @ (rows * (pressures[cones] * diagonal[curved])[:, None])
-            hessian = hessian + axes.T @ (axes * (pressures * weight[face.on_boundary])[:, None])
-            jacobians.append(by_cone(gradient))
-            residuals.append(excess[face.on_boundary])
+            jacobians += [by_cone(gradient), axes]
+            residuals += [excess[face.on_boundary], np.zeros(len(weight))]
+            corner = np.where(weight > 0, -1.0, 1.0)
         reduced = (self._gradient() - duals @ self.matrix)[free]
-        change = _newton_step(hessian, jacobians, -np.concatenate([reduced, *residuals]))
-        moves, by_row, by_pressure = np.split(change, np.cumsum([len(free), len(binding)]))
+        change = _newton_step(hessian, jacobians, corner, -np.concatenate([reduced, *residuals]))
+        moves, by_row, by_pressure, _ = np.split(change, np.cumsum([len(free), len(binding), len(corner)]))
         self.values[free] += moves
         duals[binding] -= by_row
         if len(curved):
@@ -196,17 +202,23 @@ def _pressed(pushed: Floats, lower: Floats, upper: Floats) -> tuple[Booleans, Fl
     return is_held, np.where(is_held, np.clip(pushed, lower, upper), 0.0)
 
 
-def _newton_step(hessian: Array, jacobians: list[Array], right: Floats) -> Floats:
-    """The solution of `[[H, J.T], [J, 0]] @ step == right`, by refinement from an equilibrated and regular system."""
+def _newton_step(hessian: Array, jacobians: list[Array], corner: Floats, right: Floats) -> Floats:
+    """The solution of `[[H, J.T], [J, D]] @ step == right`, by refinement from an equilibrated and regular system.
+
+    D is diagonal. It ends in `corner`, and is zero before that.
+    """
     count, size = hessian.shape[0], len(right)
     if not size:
         return right
+    diagonal = np.append(np.zeros(size - count - len(corner)), corner)
     if isinstance(hessian, np.ndarray):
         jacobian = np.concatenate(jacobians)
-        system: Array = np.block([[hessian, jacobian.T], [jacobian, np.zeros((size - count,) * 2)]])
+        system: Array = np.block([[hessian, jacobian.T], [jacobian, np.diag(diagonal)]])
     else:
         jacobian = scipy.sparse.vstack(jacobians)
-        system = scipy.sparse.block_array([[hessian, jacobian.T], [jacobian, None]], format="csc")
+        system = scipy.sparse.block_array(
+            [[hessian, jacobian.T], [jacobian, scipy.sparse.diags_array(diagonal)]], format="csc"
+        )
         if size <= _DENSE_SIZE or system.nnz > _DENSE_SHARE * size**2:
             system = system.toarray()
     sizes = abs(system)
