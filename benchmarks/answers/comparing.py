@@ -18,6 +18,13 @@ from benchmarks.timing import print_head, print_row
 _ROUNDS = 3
 _LONG_SECONDS = 3.0
 """A case that takes either side longer than this is run only once."""
+_RATIOS = {
+    (False, False): "{:.3g}",
+    (False, True): "over {:.3g}",
+    (True, False): "under {:.3g}",
+    (True, True): "unknown",
+}
+"""By whether a time limit ended one of our runs, and one of the peer's."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,8 @@ class Case:
     is_held_out: bool = False
     """Whether it was written after the tuning."""
     tolerance: float = 1e-5
+    time_limit: float | None = None
+    """Ours, for a search that may not end. A run that reaches it is shown as such, and counts with that time."""
 
 
 def _timed(job: Callable[[], Any]) -> tuple[Any, float]:
@@ -45,10 +54,11 @@ def _timed(job: Callable[[], Any]) -> tuple[Any, float]:
 def _round(case: Case, size: Any, seed: int) -> tuple[ml.Solution, float, float, bool]:
     """Our solution, our seconds, the peer's, and whether the peer finished."""
     data = case.data(size, np.random.default_rng(seed))
-    solution, ours = _timed(lambda: case.ours(*data).solve())
+    solution, ours = _timed(lambda: case.ours(*data).solve(time_limit=case.time_limit))
     objective, theirs = _timed(lambda: case.peer(*data))
-    assert solution.result.is_optimum, f"{case.name}: {solution.status}, {solution.termination}"
-    if objective is not None:
+    is_solved = solution.result.is_optimum
+    assert is_solved or solution.termination == "time limit", f"{case.name}: {solution.status}, {solution.termination}"
+    if is_solved and objective is not None:
         agree = math.isclose(solution.objective, objective, rel_tol=case.tolerance, abs_tol=case.tolerance**2)
         assert agree, f"{case.name}: {solution.objective} against {objective}"
     return solution, ours, theirs, objective is not None
@@ -68,9 +78,11 @@ def compare(cases: Sequence[Case], peer: str, seed: int = 0) -> None:
             ours = statistics.median(our_times)
             theirs = statistics.median(their_times)
             ratios[case.is_held_out].append(theirs / ours)
-            more = "" if all(finished) else "over "
-            name = case.name + " *" * case.is_held_out
-            print_row(name, size, solutions[0].solver, ours, f"{more}{theirs:.3g}", f"{more}{theirs / ours:.3g}")
+            is_ours_cut = not all(solution.result.is_optimum for solution in solutions)
+            is_theirs_cut = not all(finished)
+            times = f"{'over ' * is_ours_cut}{ours:.3g}", f"{'over ' * is_theirs_cut}{theirs:.3g}"
+            ratio = _RATIOS[is_ours_cut, is_theirs_cut].format(theirs / ours)
+            print_row(case.name + " *" * case.is_held_out, size, solutions[0].solver, *times, ratio)
     everything = ratios[False] + ratios[True]
     print(f"\nGeometric mean {statistics.geometric_mean(everything):.3g}, least {min(everything):.3g}", end="")
     print(f", starred {statistics.geometric_mean(ratios[True]):.3g}." if ratios[True] else ".", flush=True)

@@ -1,4 +1,4 @@
-"""Convex integer problems with squares and norms, beside CVXPY. Both sides use SCIP, and CVXPY's run ends at 8 s."""
+"""Convex integer problems with squares and norms, beside CVXPY. Both sides use SCIP, and each run ends at 8 s."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from benchmarks.answers.comparing import Case
 from modelang import Sum
 
 PEER = "CVXPY"
-_PEER_SECONDS = 8
+_SECONDS = 8
 _TOLERANCE = 1e-3
 """CVXPY's answers break their cones by SCIP's tolerance, which is a visible share of a small variance."""
 
@@ -21,7 +21,7 @@ _TOLERANCE = 1e-3
 def _solved(objective, constraints):
     problem = cp.Problem(objective, constraints)
     with warnings.catch_warnings(action="ignore"):
-        problem.solve(solver="SCIP", scip_params={"limits/time": _PEER_SECONDS})
+        problem.solve(solver="SCIP", scip_params={"limits/time": _SECONDS})
     return problem.value if problem.status == "optimal" else None
 
 
@@ -302,7 +302,7 @@ def utility_cvxpy(covariance, mean, most):
     return _solved(cp.Maximize(mean @ x - 10 * cp.quad_form(x, covariance)), rows)
 
 
-_Case = partial(Case, tolerance=_TOLERANCE)
+_Case = partial(Case, tolerance=_TOLERANCE, time_limit=_SECONDS)
 CASES = (
     _Case("least variance of few assets", returns, least_variance, least_variance_cvxpy, (16, 28), 4),
     _Case("most return under a risk limit", returns, risk_limit, risk_limit_cvxpy, (25, 60), 16),
