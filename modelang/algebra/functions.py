@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from modelang.algebra.errors import DataError
 
@@ -37,6 +39,13 @@ def _method(value: Any, name: str, *arguments: Any) -> Any:
 def _item(value: Any, start: float | None, *rest: float | None) -> Any:
     bounds = [None if bound is None else int(bound) for bound in (start, *rest)]
     return value[slice(*bounds)] if rest else value[bounds[0]]
+
+
+def as_date(value: Any) -> Any:
+    """The date that a text spells. Anything else stays as it is."""
+    with suppress(ValueError):
+        return pd.Timestamp(value) if type(value) is str else value
+    return value
 
 
 def _breakpoint_gap(left: float, right: float) -> float:
@@ -69,6 +78,10 @@ FUNCTIONS: dict[str, Function] = {
     "floor": Function(math.floor, np.floor),
     "ceil": Function(math.ceil, np.ceil),
     "round": Function(lambda value, digits=0: round(value, int(digits))),
+    "int": Function(int, np.trunc),
+    "float": Function(float, np.positive),
+    "len": Function(len),
+    "date": Function(as_date),
     "modulo": Function(operator.mod, np.mod),
     "floor_divide": Function(operator.floordiv, np.floor_divide),
     "attribute": Function(_attribute),

@@ -59,6 +59,15 @@ class Reference(Node):
 
 
 @dataclass(slots=True, eq=False)
+class Lookup(Node):
+    """An element of data that has no declaration: a copy of a Python container (`compiler.lookups.Gathered`)."""
+
+    data: Any
+    subscripts: tuple[Node, ...]
+    position: Position | None = None
+
+
+@dataclass(slots=True, eq=False)
 class Add(Node):
     """Any number of terms. `a - b` is `Add((a, Negate(b)))`, and a long sum is one flat node."""
 
@@ -237,6 +246,15 @@ class SetOf(Node):
 
     indexing: Indexing
     items: tuple[Node, ...]
+
+
+@dataclass(slots=True, eq=False)
+class SetLookup(Node):
+    """One of the sets in a copy of some Python collections (`compiler.lookups.GatheredSets`)."""
+
+    data: Any
+    subscripts: tuple[Node, ...]
+    position: Position | None = None
 
 
 @dataclass(slots=True, eq=False)

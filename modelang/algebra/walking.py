@@ -184,6 +184,8 @@ def arity_of(node: Node) -> int:
             return arity
         case nodes.Known(members):
             return int(members.arity)
+        case nodes.SetLookup(data):
+            return int(data.table.arity)
         case nodes.SetOf(items=items):
             return len(items)
         case nodes.SetOperation("cross", left, right):

@@ -21,7 +21,7 @@ from modelang.algebra.rerolling import Picked, scaled_terms
 from modelang.algebra.sharing import NOTHING_SHARED, SharedParts, shared_parts
 from modelang.algebra.source import Position
 from modelang.algebra.walking import OPERATIONS
-from modelang.compiler import arithmetic, families, linear, matching, overflow, reductions, sets
+from modelang.compiler import arithmetic, families, linear, lookups, matching, overflow, reductions, sets
 from modelang.compiler.arithmetic import numeric
 from modelang.compiler.atoms import BIG, Domain, as_column
 from modelang.compiler.columns import Coded, Located, Value, as_array, is_column, key_at, plain
@@ -447,6 +447,7 @@ _HANDLERS: dict[type, Callable[[Evaluator, Any, Frame], Value]] = {
     nodes.Constant: lambda evaluator, node, frame: node.value,
     nodes.Dummy: Evaluator._dummy,
     Reference: Evaluator._reference,
+    nodes.Lookup: lookups.look_up,
     Picked: Evaluator._picked,
     nodes.Add: Evaluator._add,
     nodes.Negate: Evaluator._negate,

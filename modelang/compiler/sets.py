@@ -15,7 +15,7 @@ from modelang.algebra.declarations import Set
 from modelang.algebra.errors import DataError, ModelError
 from modelang.algebra.nodes import Clause, Dummy, Indexing, Member, Node, Not, SetOf, SetOperation
 from modelang.algebra.walking import arity_of
-from modelang.compiler import matching
+from modelang.compiler import lookups, matching
 from modelang.compiler.atoms import Domain, encode, stepped
 from modelang.compiler.columns import Coded, Located, Shape, Value, flat, is_column, key_at, runs, stable_order
 from modelang.compiler.columns import starts_of as run_starts
@@ -61,6 +61,8 @@ def _single(evaluator: Evaluator, node: Node, frame: Frame) -> Members:
         case nodes.Reference():
             members: Members = evaluator.data_value(node, frame)
             return members
+        case nodes.SetLookup(data):
+            return data.members(int(lookups.rows_reached(evaluator, node, frame)))  # type: ignore[no-any-return]
         case nodes.Span():
             start, step, count = _span(evaluator, node, frame)
             check_size(count, "This range")
@@ -187,6 +189,9 @@ def _groups(evaluator: Evaluator, node: Node, frame: Frame) -> Groups:
     match node:
         case nodes.Reference(declaration=Set() as family):
             return _family_groups(evaluator, node, family, frame)
+        case nodes.SetLookup(data):
+            rows = np.broadcast_to(lookups.rows_reached(evaluator, node, frame), shape)
+            return Groups(data.table, data.starts[rows], data.counts[rows])
         case nodes.Span():
             start, step, count = (flat(part, shape) for part in _span(evaluator, node, frame))
             check_size(count.sum(), "This range")

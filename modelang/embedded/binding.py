@@ -23,6 +23,7 @@ from modelang.compiler.members import Members, Table, element_name, shown_key
 from modelang.compiler.messages import is_shuffle, set_names, why_absent
 from modelang.compiler.sets import positions_in, split
 from modelang.embedded.formulas import Formula, is_atom
+from modelang.embedded.records import with_fields
 from modelang.workspace.store import Store
 from modelang.workspace.workspace import Workspace
 
@@ -118,7 +119,7 @@ def _member_table(source: Any, what: str, arity: int | None) -> Table:
 
 def members_of(source: Any, what: str, arity: int | None = None) -> Members:
     """A set's members, from any collection. Repeats collapse."""
-    return Members(_member_table(source, what, arity).distinct())
+    return with_fields(Members(_member_table(source, what, arity).distinct()), source)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,9 @@ import inspect
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from types import FrameType, GeneratorType
 from typing import Any
 
@@ -17,10 +19,12 @@ from modelang.algebra.declarations import Declaration
 from modelang.algebra.nodes import Clause, Constant, Dummy, Indexing, Node, Reference
 from modelang.algebra.source import Position
 from modelang.compiler.members import Members, Table, shown_key
+from modelang.compiler.messages import misplaced_data
 from modelang.embedded import inspection, pieces
-from modelang.embedded.formulas import Formula, Index, as_formula, is_atom, subscripts
+from modelang.embedded.formulas import Formula, as_formula, is_atom, subscripts
 from modelang.embedded.pieces import Piece
-from modelang.embedded.tracing import Trace, refuse, trace_function, tracing
+from modelang.embedded.proxy import unwrapped
+from modelang.embedded.tracing import OnlyPlainLoopsError, Trace, refuse, tracing
 
 _NOTHING = Constant(0.0)
 
@@ -37,17 +41,6 @@ class Drained:
     leaves: int = 1
 
 
-def _suspects(names: tuple[str, ...], namespace: Mapping[str, Any]) -> list[str]:
-    """The names, but for those that the user has given to a declaration, such as a parameter called `type`."""
-    return [name for name in names if not isinstance(getattr(namespace.get(name), "declaration", None), Declaration)]
-
-
-def refuse_type_test(outline: inspection.Outline, namespace: Mapping[str, Any]) -> None:
-    for test in _suspects(outline.type_tests, namespace):
-        remedy = "Compare with == or !=" if test == "is" else "Make a set of the members that you mean"
-        refuse(f"`{test}` would look at the symbolic index here, and not at each member. {remedy}.")
-
-
 def drain(
     source: Iterable[Any],
     convert: Callable[[Any], Formula] = as_formula,
@@ -56,19 +49,26 @@ def drain(
     as_members: bool = False,
 ) -> Drained:
     """What an iterable yields. A piece's keys are its loops' indices if `keyed`, or itself if `as_members`."""
-    frame, loops, needs_members = None, {}, False
+    run = partial(_drain, convert=convert, keyed=keyed, as_members=as_members)
+    if type(source) is not GeneratorType or not inspection.is_generator_expression(source.gi_code):
+        return run(source, False)
+    if source.gi_frame is None:
+        refuse("This comprehension has been used up already. Write it again, or name it with m.expression.")
+    from modelang.embedded.attempts import run_comprehension
+
+    return run_comprehension(source, run)
+
+
+def _drain(source: Any, symbolic: bool, convert: Callable[[Any], Formula], keyed: bool, as_members: bool) -> Drained:
+    """If `symbolic`, the source is a generator expression, and its loops over sets get symbolic indices."""
+    frame, loops = None, {}
     if type(source) is GeneratorType and inspection.is_generator_expression(source.gi_code):
-        if source.gi_frame is None:
-            refuse("This comprehension has been used up already. Write it again, or name it with m.expression.")
-        outline = inspection.outline(source.gi_code)
-        frame, loops = source.gi_frame, outline.loops
-        local = frame.f_locals if frame.f_code.co_freevars else {}
-        needs_members = bool(
-            _suspects(outline.stateful, frame.f_globals) or inspection.hidden_test(frame.f_code, frame.f_globals, local)
-        )
+        frame, loops = source.gi_frame, inspection.outline(source.gi_code).loops
     has_variables, arities, leaves = False, set(), 0
-    with tracing(None if needs_members else frame) as trace:
+    with tracing(frame if symbolic else None) as trace:
         for item in source:
+            if symbolic and not trace.has_looped:
+                raise OnlyPlainLoopsError
             if as_members:
                 piece = Piece(None, (), subscripts(item), _NOTHING)
                 trace.owner = trace.owner or getattr(item, "model", None)
@@ -100,7 +100,7 @@ def _loop_keys(trace: Trace, frame: FrameType | None, loops: dict[int, tuple[str
             keys += scopes[offset].clause.dummies  # type: ignore[union-attr]
             continue
         local = frame.f_locals
-        values = tuple([local[name] for name in names])
+        values = tuple([unwrapped(local[name]) for name in names])
         if names and _can_be_key(values):
             keys += subscripts(values)
         else:
@@ -156,26 +156,26 @@ def family(source: Any, convert: Callable[[Any], Formula], may_repeat: bool) -> 
 
 
 def function_body(
-    function: Callable[..., Any], dummies: tuple[Dummy, ...], model: Any, convert: Callable[[Any], Node]
+    function: Callable[..., Any],
+    declaration: Declaration,
+    model: Any,
+    convert: Callable[[Any], Node],
+    gives_sets: bool = False,
 ) -> Node:
-    """The formula that a function of the indices gives."""
-    code = getattr(function, "__code__", None)
-    if code is not None:
-        outline, namespace = inspection.outline(code), getattr(function, "__globals__", {})
-        refuse_type_test(outline, namespace)
-        if (test := inspection.hidden_test(code, namespace, inspection.closure_of(function))) is not None:
-            refuse(f"{test} would look at the symbolic index, and not at each member. Give the values as a dict.")
-        if _suspects(outline.stateful, namespace) and code.co_name == "<lambda>":
-            refuse("This lambda seems to draw random numbers or use something up. Give the values as an array or dict.")
-    indices: list[Any] = [Index(dummy, model, False) for dummy in dummies]
+    """The formula that a function of the declaration's indices gives."""
+    from modelang.embedded.attempts import run_function
+
+    count = len(declaration.indexing.keys)
     try:
-        inspect.signature(function).bind(*indices)
-    except (TypeError, ValueError):
+        # Some built-in functions do not tell their signature.
+        with suppress(ValueError):
+            inspect.signature(function).bind(*range(count))
+    except TypeError:
         refuse(
-            f"This function must take one argument for each of the {len(dummies)} subscript(s), as in "
-            f"lambda {', '.join('ijklmn'[: len(dummies)])}: ..."
+            f"This function must take one argument for each of the {count} subscript(s), as in "
+            f"lambda {', '.join('ijklmn'[:count])}: ..."
         )
-    return trace_function(lambda: convert(function(*indices)))
+    return run_function(function, declaration, model, convert, gives_sets)
 
 
 def reference(declaration: Declaration, key: Any) -> Reference:
@@ -186,6 +186,9 @@ def reference(declaration: Declaration, key: Any) -> Reference:
         wanted += len(clause.dummies)
     if len(items) != wanted and len(items) != (wanted := len(declaration.indexing.keys)):
         example = f"{declaration.name}[{', '.join('ijklmn'[:wanted])}]" if wanted else declaration.name
-        refuse(f"{declaration.name} takes {wanted} subscript(s), and has {len(items)} here. Write it as {example}.")
+        refuse(
+            f"{declaration.name} takes {wanted} subscript(s), and has {len(items)} here. Write it as {example}."
+            f"{misplaced_data(declaration)}"
+        )
     frame = sys._getframe(2)
     return Reference(declaration, items, None, Position(frame.f_code.co_filename, frame.f_lineno))

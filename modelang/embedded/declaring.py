@@ -138,8 +138,9 @@ def define_set(model: Model, declaration: Set, members: Any, is_repeated: bool =
         declaration.arity = arity_of(declaration.within)
     unless_given, is_keyed = declaration.arity, isinstance(members, Mapping | pd.Series)
     if callable(members) and not isinstance(members, Iterable):
-        keys = declaration.indexing.keys
-        declaration.definition = comprehensions.function_body(members, keys, model, lambda one: as_set(one).node)
+        declaration.definition = comprehensions.function_body(
+            members, declaration, model, lambda one: as_set(one).node, gives_sets=True
+        )
     elif members is not None and not (declaration.indexing.clauses or (is_repeated and is_keyed)):
         node = as_set(members, name).node
         is_data = type(node) is nodes.Known and not is_repeated
@@ -164,7 +165,7 @@ def within(model: Model, declaration: Set | Parameter, allowed: Any) -> Node | N
     if isinstance(allowed, DeclaredSet) and len(allowed.declaration.indexing.keys) == len(keys) > 0:
         return _element_like(declaration, allowed.declaration)
     if callable(allowed) and not isinstance(allowed, Iterable):
-        return comprehensions.function_body(allowed, keys, model, lambda one: as_set(one).node)
+        return comprehensions.function_body(allowed, declaration, model, lambda one: as_set(one).node, gives_sets=True)
     return as_set(allowed, f"within= of {declaration.name}").node
 
 
@@ -222,7 +223,7 @@ def own_formula(model: Model, declaration: Declaration, given: Any, convert: Cal
         return convert(Term(_element_like(declaration, other, prefix), model, given.has_variables))
     if isinstance(given, Formula) or not callable(given):
         return convert(given)
-    return comprehensions.function_body(given, keys, model, convert)
+    return comprehensions.function_body(given, declaration, model, convert)
 
 
 def _element_like(declaration: Declaration, other: Declaration, prefix: tuple[Dummy, ...] = ()) -> Reference:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from types import GeneratorType
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -19,7 +18,8 @@ from modelang.algebra.source import calling_line
 from modelang.algebra.walking import free_dummies
 from modelang.compiler.atoms import atom, label
 from modelang.compiler.frame import Frame
-from modelang.embedded.tracing import decide, is_tracing, refuse
+from modelang.embedded.proxy import StandIn, unwrapped
+from modelang.embedded.tracing import SlipError, decide, is_tracing, needs_members, refuse
 
 if TYPE_CHECKING:
     from modelang.embedded.model import Model
@@ -36,7 +36,6 @@ _UFUNCS: dict[str, Callable[..., Any]] = {
     "less": operator.lt, "less_equal": operator.le, "greater": operator.gt, "greater_equal": operator.ge,
 }  # fmt: skip
 _FUNCTIONS_OF_UFUNCS = {"maximum": "max", "minimum": "min", "arcsin": "asin", "arccos": "acos", "arctan": "atan"}
-_LIBRARIES = ("modelang.", "abc", "numpy.", "pandas.")
 
 
 class Formula:
@@ -123,7 +122,7 @@ class Formula:
         return call("round", self, digits)
 
     def __xor__(self, other: Any) -> NoReturn:
-        refuse("In Python ^ is not a power. Write ** for that, as in X**2.")
+        refuse("In Python ^ is not a power. Write ** for that, as in X**2.", SlipError)
 
     __rxor__ = __xor__
 
@@ -173,11 +172,11 @@ class Formula:
                 "use ml.exp, ml.sqrt and the like, not those of `math`; after the solve, use solution[X]."
             )
         if free_dummies(self.node):
+            if is_tracing():
+                needs_members(f"an index, or a value that depends on one, has to {purpose}")
             refuse(
-                f"The index here stands for all the members of its set at once, so it cannot {purpose}. Put data from "
-                "a dict, list, array or Series in a parameter, with m.param(name, SET, value=data), and subscript "
-                "that. Use ml.span for range, ml.exp and the like for `math`, and after `in` a list or a set of the "
-                "model."
+                f"The index here stands for all the members of its set at once, so it cannot {purpose}. Use it inside "
+                "a lambda or a comprehension over a set, or put the data in a parameter and subscript that."
             )
         if self.model is None:
             from modelang.workspace.workspace import Workspace
@@ -239,7 +238,7 @@ class Formula:
         if name in _DATE_PARTS:
             return call("attribute", self, name)
         if name in _METHODS:
-            return lambda *arguments: call("method", self, name, *arguments)
+            return _Method(self, name)
         if name in ("value", "varValue", "X", "x", "sol", "dual", "pi", "rc"):
             refuse(f"There is no .{name} here. Read results from the solution: solution[X] or solution.dual(C).")
         raise AttributeError(f"A formula of a model has no attribute {name!r}.")
@@ -249,6 +248,21 @@ class Formula:
         if method != "__call__" or options or (name not in _UFUNCS and name not in FUNCTIONS):
             refuse(f"NumPy's {name} cannot be part of a model. Use the operators, or ml.exp, ml.Max and the like.")
         return _UFUNCS[name](*map(as_formula, inputs)) if name in _UFUNCS else call(name, *inputs)
+
+
+class _Method:
+    """A method of strings or dates. If it is used without a call, the member is an object with such an attribute."""
+
+    def __init__(self, owner: Formula, name: str) -> None:
+        self._owner, self._name = owner, name
+
+    def __call__(self, *arguments: Any) -> Formula:
+        return call("method", self._owner, self._name, *arguments)
+
+    def _uncalled(self, *others: Any) -> NoReturn:
+        refuse(f".{self._name} is a method here, and needs its brackets: .{self._name}().")
+
+    __bool__ = __eq__ = __hash__ = __repr__ = _uncalled
 
 
 class Term(Formula):
@@ -268,15 +282,12 @@ class Index(Formula):
 
     __slots__ = ()
 
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        # isinstance asks for this when the type does not match, so a test hidden in a user's function is caught too.
-        if is_tracing() and not sys._getframe(1).f_globals.get("__name__", "").startswith(_LIBRARIES):
-            self.now("be tested for its type")
-        return Index
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name in _DATE_PARTS or name in _METHODS or not is_tracing():
+            return super().__getattr__(name)
+        from modelang.embedded.standins import attribute_of_member
 
-    def __len__(self) -> int:
-        return len(self.now("be measured with len"))
+        return attribute_of_member(self, name)
 
 
 class RunningSum(Formula):
@@ -365,6 +376,8 @@ def as_formula(value: Any) -> Formula:
         return value  # type: ignore[no-any-return]
     if kind is int or kind is str or (kind in (float, np.float64) and value == value):
         return Term(Constant(atom(value)), None, False)
+    if type(value) is StandIn:
+        return as_formula(unwrapped(value))
     member = atom(value.item() if kind is np.ndarray and not value.ndim else value)
     if member is None:
         refuse("This is None, where a number or formula belongs. Does a function lack its `return`?")
@@ -398,6 +411,8 @@ def subscripts(key: Any) -> tuple[Node, ...]:
             found.append(Constant(atom(item)))
         elif isinstance(item, tuple):
             found += subscripts(item)
+        elif type(item) is StandIn:
+            found += subscripts(unwrapped(item))
         elif kind is slice:
             refuse("A subscript cannot be a slice. To add up along a set, write Sum(X[i, j] for j in SET).")
         else:

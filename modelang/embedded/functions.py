@@ -13,6 +13,7 @@ from modelang.algebra.declarations import Variable
 from modelang.embedded import comprehensions, pieces
 from modelang.embedded.formulas import Condition, Formula, Term, as_formula, call, owner
 from modelang.embedded.handles import Handle
+from modelang.embedded.proxy import StandIn, view_of
 from modelang.embedded.tracing import is_tracing, refuse
 
 _LARGEST_NORM_POWER = 100
@@ -27,6 +28,8 @@ def _term(item: Any) -> Formula:
 
 def _drained(terms: Any, each: Callable[[Any], Formula], name: str) -> comprehensions.Drained:
     """The terms of a comprehension or a collection, or all the elements of an indexed declaration."""
+    if type(terms) is StandIn:
+        terms = view_of(terms).terms()
     if isinstance(terms, Handle) and terms.declaration.indexing.clauses:
         indexing = terms.declaration.indexing
         element = each(Term(nodes.Reference(terms.declaration, indexing.keys), terms.model, terms.has_variables))
@@ -38,7 +41,7 @@ def _drained(terms: Any, each: Callable[[Any], Formula], name: str) -> comprehen
 
 
 def _aggregate(
-    operator: Literal["sum", "prod", "min", "max"], terms: Any, each: Callable[[Any], Formula] = _term, name: str = ""
+    operator: pieces.Operator, terms: Any, each: Callable[[Any], Formula] = _term, name: str = ""
 ) -> Formula:
     """`each` makes the formula that counts for one of the terms. `name` is the caller's, if not the operator's."""
     found = _drained(terms, each, name or operator.capitalize())
@@ -68,6 +71,16 @@ def Min(*values: Any) -> Formula:
 def Max(*values: Any) -> Formula:
     """The greatest of a comprehension, or of several arguments."""
     return _aggregate("max", values[0] if len(values) == 1 else values)
+
+
+def quantified(operator: Literal["and", "or"], conditions: Iterable[Any]) -> Formula:
+    """Whether all, or any, of some conditions on data hold."""
+
+    def condition(item: Any) -> Formula:
+        return item if isinstance(item, Formula) and not item.has_variables else as_formula(bool(item))
+
+    found = _aggregate(operator, conditions, condition)
+    return Condition(found.node, found.model, False)
 
 
 def norm(terms: Iterable[Any], p: float = 2) -> Formula:

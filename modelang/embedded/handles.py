@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from modelang.algebra.declarations import Constraint, Declaration
 from modelang.algebra.nodes import Node, Reference
+from modelang.compiler.messages import misplaced_data
 from modelang.embedded import edits
 from modelang.embedded.comprehensions import reference
 from modelang.embedded.formulas import Formula, Term
@@ -40,7 +41,7 @@ class Handle(Formula):
             subscripts = ", ".join("ijklmn"[: len(self.declaration.indexing.keys)])
             refuse(
                 f"The {self.declaration.noun} {self.name} has an index, so it needs a subscript here, as in "
-                f"{self.name}[{subscripts}]. To add up its elements, use Sum."
+                f"{self.name}[{subscripts}]. To add up its elements, use Sum.{misplaced_data(self.declaration)}"
             )
         return super().__getattr__(name)
 

@@ -7,27 +7,22 @@ answers are known, and gives no outline on an interpreter where it gets one wron
 from __future__ import annotations
 
 import dis
+import gc
 import platform
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import pairwise
-from types import CodeType, FrameType, FunctionType
+from types import CodeType, FrameType, FunctionType, GeneratorType
 from typing import Any
 
 from modelang.algebra.errors import LimitError
-from modelang.algebra.source import calling_line, is_users
+from modelang.algebra.source import calling_line
 
+USES_IS = "uses `is`"
 _CACHED_CODES = 2048
 _NEVER_FALL_THROUGH = {"JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_BACKWARD_NO_INTERRUPT"}
-_TYPE_TESTS = {"isinstance", "type", "id", "callable", "hasattr"}
-_STATEFUL_FUNCTIONS = {"next", "input", "random", "randint", "uniform", "choice"}
-_STATEFUL_METHODS = {
-    *("random", "rand", "randn", "randint", "randrange", "integers", "uniform", "normal", "gauss", "choice"),
-    *("sample", "pop", "popleft", "popitem", "append", "add", "remove", "setdefault", "readline", "__next__"),
-}
 
 
 @dataclass(frozen=True)
@@ -39,15 +34,10 @@ class Outline:
     """
     nested: frozenset[int]
     """Those of the loops whose target has brackets within it, as in `for (i, j), t in ...`."""
-    type_tests: tuple[str, ...]
-    """Tests of identity or type, which would see the symbolic index and not the member."""
-    stateful: tuple[str, ...]
-    """The names that seem to draw random numbers or consume something, so that two passes could agree by chance.
-
-    A method's name starts with a dot.
-    """
-    outer_names: frozenset[str]
-    """The names that it takes from around it."""
+    hazards: tuple[str, ...]
+    """What it does that would go wrong unseen on symbolic indices, each as a phrase such as "uses `is`"."""
+    global_names: frozenset[str]
+    """The global and built-in names that it reads, itself or in the functions and comprehensions within it."""
 
 
 def is_generator_expression(code: CodeType) -> bool:
@@ -74,6 +64,18 @@ def outline(code: CodeType) -> Outline:
             calling_line(),
         )
     return _read_outline(code)
+
+
+def origin(generator: GeneratorType[Any, Any, Any]) -> tuple[FunctionType, Any]:
+    """The function that made a generator expression which has not started, and the argument that it was given.
+
+    That is the first clause's iterator or, from Python 3.15, its iterable. Calling the one on the other makes the
+    generator again, with the very cells of its free variables.
+    """
+    code = generator.gi_code
+    # A generator has no attribute for its function, but it tells the garbage collector.
+    function = next(one for one in gc.get_referents(generator) if type(one) is FunctionType and one.__code__ is code)
+    return function, generator.gi_frame.f_locals[".0"]  # type: ignore[union-attr]
 
 
 def _starts_loop(frame: FrameType) -> bool:
@@ -152,56 +154,31 @@ def _read_outline(code: CodeType) -> Outline:
         for place, one in enumerate(instructions)
         if one.opname == "FOR_ITER" and any(one.offset < offset < one.argval for offset in yields)
     }
+    read = {one.argval for one in instructions if one.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
     inner = [_read_outline(one) for one in _inner_codes(code)]
     return Outline(
         {offset: names for offset, (names, _) in targets.items()},
         frozenset(offset for offset, (_, unpackings) in targets.items() if unpackings > 1),
-        (*_type_tests(instructions), *(test for one in inner for test in one.type_tests)),
-        (*_stateful(instructions), *(name for one in inner for name in one.stateful)),
-        frozenset(code.co_names + code.co_freevars).union(*(one.outer_names for one in inner)),
+        (*_hazards(code, instructions), *(hazard for one in inner for hazard in one.hazards)),
+        frozenset(read).union(*(one.global_names for one in inner)),
     )
 
 
-def closure_of(function: Callable[..., Any]) -> dict[str, Any]:
-    found = {}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        # A cell is empty until the enclosing function assigns its name.
-        with suppress(ValueError):
-            found[name] = cell.cell_contents
-    return found
-
-
-def hidden_test(code: CodeType, namespace: Mapping[str, Any], local: Mapping[str, Any]) -> str | None:
-    """A test of identity or type in one of the user's functions that the code names, at any depth."""
-    pending, seen = [(code, namespace, local)], set()
-    while pending:
-        code, namespace, local = pending.pop()
-        for name in outline(code).outer_names:
-            function = local[name] if name in local else namespace.get(name)
-            if type(function) is FunctionType and function not in seen and is_users(function.__globals__):
-                seen.add(function)
-                for test in outline(function.__code__).type_tests:
-                    # An index can tell for itself when isinstance looks at it.
-                    if test != "isinstance" and test not in function.__globals__:
-                        return f"`{test}` in {function.__name__}"
-                pending.append((function.__code__, function.__globals__, closure_of(function)))
-    return None
-
-
-def _stateful(instructions: list[dis.Instruction]) -> Iterator[str]:
-    for one in instructions:
-        if one.opname in ("LOAD_ATTR", "LOAD_METHOD") and one.argval in _STATEFUL_METHODS:
-            yield "." + one.argval
-        elif one.opname in ("LOAD_GLOBAL", "LOAD_NAME") and one.argval in _STATEFUL_FUNCTIONS:
-            yield one.argval
-
-
-def _type_tests(instructions: list[dis.Instruction]) -> Iterator[str]:
+def _hazards(code: CodeType, instructions: list[dis.Instruction]) -> Iterator[str]:
     for before, one in pairwise(instructions):
+        action, _, place = one.opname.partition("_")
         if one.opname == "IS_OP" and not _is_never_a_member(before):
-            yield "is"
-        elif one.opname in ("LOAD_GLOBAL", "LOAD_NAME") and one.argval in _TYPE_TESTS:
-            yield one.argval
+            yield USES_IS
+        elif action == "MATCH":
+            yield "uses `match` on a class, sequence or mapping"
+        elif one.opname == "PUSH_EXC_INFO":
+            yield "uses `try` or `with`"
+        elif one.opname == "LOAD_ATTR" and one.argval == "__class__":
+            yield "uses `__class__`"
+        elif action in ("STORE", "DELETE") and (
+            place == "GLOBAL" or (place == "DEREF" and one.argval in code.co_freevars)
+        ):
+            yield f"assigns to {one.argval}, a name outside itself"
 
 
 def _is_never_a_member(load: dis.Instruction) -> bool:
@@ -241,7 +218,7 @@ def has_starred_target(code: CodeType) -> bool:
 def _understands_bytecode() -> bool:
     """Whether this module reads the running interpreter rightly, as far as samples can show."""
     try:
-        return _finds_loops() and _finds_targets() and _finds_hazards()
+        return _finds_loops() and _finds_targets() and _finds_hazards() and _finds_origin()
     except Exception:
         # Unknown bytecode can break the reading in any way, and every way means the same.
         return False
@@ -291,8 +268,34 @@ def _finds_targets() -> bool:
     return list(found.loops.values()) == [("i", "j", "rest")] and bool(found.nested) and has_starred_target(code)
 
 
+_HAZARDS = """
+def outer(i, j):
+    def inner():
+        nonlocal j
+        global k
+        j = k = i is j, i is True, i is None, any(item for item in items), i.__class__
+    try:
+        match i:
+            case int(): i = 0
+    except KeyError: pass
+"""
+
+
 def _finds_hazards() -> bool:
-    """Whether tests of identity and uses of state are seen, and harmless look-alikes are not."""
-    source = "i is j, i is True, type(i), i is None, any(k for k in items), next(items), items.pop()"
-    found = _read_outline(compile(source, "<sample>", "eval"))
-    return found.type_tests == ("is", "is", "type") and found.stateful == ("next", ".pop")
+    """Whether each kind of hazard and each global name is seen, and harmless look-alikes are not."""
+    found = _read_outline(compile(_HAZARDS, "<sample>", "exec"))
+    subjects = {hazard.split()[1].strip("`") for hazard in found.hazards}
+    return (
+        subjects == {"is", "match", "try", "__class__", "to"}
+        and found.hazards.count(USES_IS) == 2
+        and sum(hazard.startswith("assigns") for hazard in found.hazards) == 2
+        and found.global_names == {"any", "items", "int", "KeyError"}
+    )
+
+
+def _finds_origin() -> bool:
+    """Whether a generator expression can be made again."""
+    factor = 2
+    generator: Any = (factor * item for item in (1, 2))
+    function, items = origin(generator)
+    return list(function(iter(items))) == [2, 4]

@@ -482,7 +482,7 @@ class Model:
     def profile(self) -> Any:
         """A DataFrame of the time that each declaration takes to compile, and of its columns, rows and nonzeros."""
         with at_calling_line():
-            return profiling.profile(self.workspace)
+            return self.pins.with_reasons(profiling.profile(self.workspace))
 
     # Other forms
 

@@ -13,6 +13,7 @@ from modelang.algebra.walking import conjoin, conjuncts, same, substitute
 from modelang.compiler.members import UNIT
 
 Decision = tuple[Node, bool]
+Operator = Literal["sum", "prod", "min", "max", "and", "or"]
 _OPPOSITES: dict[str, nodes.Comparison] = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 
 
@@ -152,7 +153,7 @@ def flattened(found: Sequence[Piece], outer: tuple[Clause, ...] = ()) -> Iterato
             yield from flattened(piece.body, clauses)
 
 
-def aggregated(operator: Literal["sum", "prod", "min", "max"], found: Sequence[Piece]) -> Node:
+def aggregated(operator: Operator, found: Sequence[Piece]) -> Node:
     parts: list[Node] = []
     for piece in found:
         body = piece.body if isinstance(piece.body, Node) else aggregated(operator, piece.body)
@@ -167,6 +168,8 @@ def aggregated(operator: Literal["sum", "prod", "min", "max"], found: Sequence[P
         return parts[0]
     if operator == "sum":
         return nodes.Add(tuple(parts)) if parts else nodes.Constant(0.0)
+    if operator in ("and", "or"):
+        return Logical(operator, tuple(parts)) if parts else nodes.Constant(float(operator == "and"))
     return nodes.Call(operator, tuple(parts))
 
 

@@ -7,6 +7,7 @@ the data built in, and would be quietly wrong if the data changed.
 from __future__ import annotations
 
 from collections.abc import Collection
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -21,6 +22,9 @@ from modelang.compiler.members import Members
 from modelang.workspace.data import Slot
 from modelang.workspace.workspace import Workspace
 
+REASON: ContextVar[str | None] = ContextVar("reason", default=None)
+"""Why the comprehension or function that is running has the real members, and not symbolic indices."""
+
 
 @dataclass(slots=True)
 class _Pin:
@@ -34,22 +38,41 @@ class Pins:
     _seen: dict[Node, _Pin] = field(default_factory=dict)
     _held: dict[Node, _Pin] = field(default_factory=dict)
     _changed: bool = False
+    reasons: dict[str, str] = field(default_factory=dict)
+    """By name, the declarations that were made from real members, and why."""
+    _causes: dict[Node, str] = field(default_factory=dict)
+    """For what a comprehension or function looked at because it could not be traced, why it could not."""
 
     def __copy__(self) -> Pins:
-        return Pins(dict(self._seen), dict(self._held), self._changed)
+        return Pins(dict(self._seen), dict(self._held), self._changed, dict(self.reasons), dict(self._causes))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # An older pickle lacks the later fields.
+        self.__dict__.update(vars(Pins()) | state)
 
     def look(self, node: Node, value: Any) -> None:
         if node not in self._seen or (self._changed and self._seen[node].value != value):
             self._seen[node] = _Pin(node, value, calling_line())
+            self._causes.pop(node, None)
+        if (reason := REASON.get()) is not None:
+            self._causes[node] = reason
 
     def hold(self, workspace: Workspace) -> None:
         """A declaration was made, perhaps from what was looked at and has not changed since."""
         if self._seen:
+            causes = (self._causes[node] for node in self._seen if node in self._causes)
+            first = next(iter(self._seen.values()))
+            reason = next(causes, None) or f"plain Python read the data at {first.position}"
+            self.reasons[next(reversed(workspace.declarations))] = reason
             self._held |= {
                 node: pin for node, pin in self._seen.items() if not self._changed or _stands(pin, workspace)
             }
             self._seen.clear()
         self._changed = False
+
+    def with_reasons(self, profile: Any) -> Any:
+        """The table of `m.profile()`, with a column that says why a declaration was made from the real members."""
+        return profile.assign(untraced=[self.reasons.get(name.partition(" ... ")[0], "") for name in profile.index])
 
     def release_unused(self) -> None:
         """What was looked at before a solve, and led to no declaration, was only for show."""
@@ -69,7 +92,7 @@ class Pins:
             # The pins that passed need no second check until something that they read changes.
             with workspace.cache.filling(self, list[_Pin]) as passed:
                 fresh = list(islice(reversed(self._held.values()), len(self._held) - len(passed)))[::-1]
-                _check(fresh, workspace)
+                _check(fresh, self._causes, workspace)
                 passed += fresh
 
     def rest_on(self, workspace: Workspace, slot: Slot) -> bool:
@@ -78,15 +101,20 @@ class Pins:
         return bool(self._held) and workspace.cache.depends(self, slot)
 
 
-def _check(pins: list[_Pin], workspace: Workspace) -> None:
+def _check(pins: list[_Pin], causes: dict[Node, str], workspace: Workspace) -> None:
     for pin in pins:
         if not _stands(pin, workspace):
             names = " and ".join(declaration.name for declaration in declarations_in(pin.node))
+            if pin.node in causes:
+                remedy = f"That line ran on the real members, because {causes[pin.node]}. Avoid that,"
+            else:
+                remedy = (
+                    "Write that line as a comprehension inside Sum(...) or m.constraint(...), which follows the data,"
+                )
             raise ModelError(
                 f"{names} cannot change, because plain Python read it at {pin.position} and the declarations "
                 f"after that may have its values built in:\n{pin.position.excerpt()}\n"
-                "Write that line as a comprehension inside Sum(...) or m.constraint(...), which follows the data, "
-                "or build the model again. To read data without tying the model to it, use m.value(...).",
+                f"{remedy} or build the model again. To read data without tying the model to it, use m.value(...).",
                 calling_line(),
             )
 

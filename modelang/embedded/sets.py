@@ -15,11 +15,13 @@ from modelang.algebra.source import calling_line
 from modelang.algebra.walking import arity_of, free_dummies
 from modelang.compiler.frame import Frame
 from modelang.compiler.members import Members
-from modelang.embedded import comprehensions, inspection
+from modelang.embedded import comprehensions, inspection, records
 from modelang.embedded.binding import members_of
 from modelang.embedded.formulas import Condition, Formula, Index, Term, as_formula, owner, subscripts
 from modelang.embedded.pieces import key_set
-from modelang.embedded.tracing import CURRENT, Scope, Trace, refuse
+from modelang.embedded.pins import REASON
+from modelang.embedded.proxy import StandIn, view_of
+from modelang.embedded.tracing import CURRENT, Scope, Trace, is_tracing, needs_members, refuse
 from modelang.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -111,10 +113,10 @@ class SetFormula:
         return self.observe().size
 
     def __iter__(self) -> Iterator[Any]:
-        return _Loop(self) if inspection.is_looping_over(sys._getframe(1)) else iter(self.observe().labels())
+        return Loop(self) if inspection.is_looping_over(sys._getframe(1)) else iter(self.members_now())
 
     def __reversed__(self) -> Iterator[Any]:
-        return iter(self.observe().labels()[::-1])
+        return iter(self.members_now()[::-1])
 
     def __getitem__(self, item: Any) -> Any:
         refuse(
@@ -122,22 +124,33 @@ class SetFormula:
             "`if t != SET.first()`, or list(SET) for its members of the moment."
         )
 
+    def members_now(self) -> list[Any]:
+        """Today's members as their user gave them, for plain Python to use."""
+        labels = self.observe().labels()
+        if REASON.get() is not None and records.were_dates(self.node, self.model):
+            # The user's own dicts have these dates for keys, and to Python a timestamp is not its date.
+            labels = list(map(records.with_dates, labels))
+        kind = records.kind_of(self.node, self.model)
+        return labels if kind is None else records.as_records(kind, labels)
+
     def observe(self) -> Members:
         """Today's members, for plain Python to use."""
         if free_dummies(self.node):
-            refuse(
-                "This set depends on an index, so plain Python cannot go through it. Use Sum, Min, Max and ml.card "
-                "for the built-in sum, min, max and len, with a comprehension in round brackets, not square ones."
-            )
+            if is_tracing():
+                needs_members("plain Python goes through a set that depends on an index")
+            refuse("This set depends on an index, and is used outside the loop that gives it.")
         if self.model is None:
             return Workspace().evaluator.members(self.node, Frame())
         try:
             members: Members = self.model.observe(self.node, is_set=True)
         except DataError as error:
-            error.message += (
-                " Plain Python needs the members now; a comprehension in round brackets, given straight to Sum or "
-                "m.constraint, can wait for them."
-            )
+            if (reason := REASON.get()) is not None:
+                error.message += f" This needs the members now, because {reason}."
+            else:
+                error.message += (
+                    " Plain Python needs the members now; a comprehension in round brackets, given straight to Sum or "
+                    "m.constraint, can wait for them."
+                )
             error.position = calling_line()
             raise
         return members
@@ -181,17 +194,17 @@ def _proper_subset(left: SetFormula, right: SetFormula) -> Formula:
     return _subset(left, right) & ~_subset(right, left)
 
 
-class _Loop:
+class Loop:
     """A `for` over a set. Only at the first step can it tell whether it is a clause of a traced comprehension."""
 
-    __slots__ = ("_indices", "_members", "_scope", "_set", "_trace")
+    __slots__ = ("_indices", "_members", "_scope", "_trace", "set")
 
     def __init__(self, source: SetFormula) -> None:
-        self._set = source
+        self.set = source
         self._members: Iterator[Any] | None = None
         self._scope: Scope | None = None
 
-    def __iter__(self) -> _Loop:
+    def __iter__(self) -> Loop:
         return self
 
     def __next__(self) -> Any:
@@ -204,13 +217,18 @@ class _Loop:
         trace, frame = CURRENT.get(), sys._getframe(1)
         if trace is not None and trace.frame is frame and frame.f_lasti in inspection.outline(frame.f_code).loops:
             return self._open(trace, frame)
-        self._members = iter(self._set.observe().labels())
+        self._members = iter(self.set.members_now())
         return next(self._members)
 
     def _open(self, trace: Trace, frame: FrameType) -> Any:
-        outline, arity, model = inspection.outline(frame.f_code), self._set.arity, self._set.model
-        comprehensions.refuse_type_test(outline, frame.f_globals)
+        from modelang.embedded import standins
+
+        outline, arity, model = inspection.outline(frame.f_code), self.set.arity, self.set.model
         names = outline.loops[frame.f_lasti]
+        kind = records.kind_of(self.set.node, model) if len(names) == 1 else None
+        earlier = [name for offset, own in outline.loops.items() if offset < frame.f_lasti for name in own]
+        if earlier:
+            standins.check_unchanging(earlier, frame.f_locals)
         if len(names) != arity:
             if len(names) > 1 and not inspection.has_starred_target(frame.f_code):
                 refuse(
@@ -218,13 +236,13 @@ class _Loop:
                     f"{arity} part(s). Match them, or declare the set with arity={len(names)}."
                 )
             stem = names[0] if names else "member"
-            names = tuple(f"{stem}{place + 1}" for place in range(arity))
+            names = kind._fields if kind else tuple(f"{stem}{place + 1}" for place in range(arity))
         elif frame.f_lasti in outline.nested:
             refuse(f"The members of a set are flat tuples. Write the loop as `for {', '.join(names)} in ...`.")
         dummies = tuple(map(Dummy, names))
         indices = tuple([Index(dummy, model, False) for dummy in dummies])
-        self._indices = indices if arity > 1 else indices[0]
-        self._trace, self._scope = trace, trace.open(Clause(dummies, self._set.node), frame.f_lasti)
+        self._indices = standins.stand_in(kind._make(indices), "") if kind else indices if arity > 1 else indices[0]
+        self._trace, self._scope = trace, trace.open(Clause(dummies, self.set.node), frame.f_lasti)
         trace.owner = trace.owner or model
         return self._indices
 
@@ -260,6 +278,8 @@ def as_set(value: Any, name: str = "this set") -> SetFormula:
     """A set from a set of a model, a comprehension, or any collection of members."""
     if isinstance(value, SetFormula):
         return value
+    if type(value) is StandIn:
+        return as_set(view_of(value).members(), name)
     if isinstance(value, GeneratorType) or (isinstance(value, list | tuple | set) and _holds_formulas(value)):
         found = comprehensions.drain(value, as_members=True)
         plain = all(piece.is_plain and all(type(key) is Constant for key in piece.keys) for piece in found.pieces)
@@ -271,9 +291,9 @@ def as_set(value: Any, name: str = "this set") -> SetFormula:
 
 def _holds_formulas(members: Any) -> bool:
     kinds = set(map(type, members))
-    if tuple in kinds:
-        kinds |= {type(item) for member in members if type(member) is tuple for item in member}
-    return any(issubclass(kind, Formula) for kind in kinds)
+    if any(issubclass(kind, tuple) for kind in kinds):
+        kinds |= {type(item) for member in members if isinstance(member, tuple) for item in member}
+    return any(issubclass(kind, Formula | StandIn) for kind in kinds)
 
 
 def span(first: Any, last: Any, step: Any = 1) -> SetFormula:

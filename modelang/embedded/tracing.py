@@ -25,7 +25,19 @@ from modelang.embedded.pieces import Decision, Piece
 
 MOST_BRANCHES = 256
 MOST_CONDITIONS = 64
-_ABOUT_A_FORMULA = re.compile(r"\b(Index|Term|Condition|RunningSum|Formula|formula of a model)\b")
+_ABOUT_A_FORMULA = re.compile(r"\b(Index|Term|Condition|RunningSum|Formula|StandIn|formula of a model)\b")
+
+
+class NeedsMembersError(ModelError):
+    """Symbolic indices cannot show what some code does, so it must run on the real members."""
+
+
+class OnlyPlainLoopsError(Exception):
+    """A comprehension has come to its body without a loop over a set, so there is nothing to gain by tracing it."""
+
+
+class SlipError(ModelError):
+    """Python would give this a meaning on the real members, but hardly the one that its writer has in mind."""
 
 
 @dataclass(eq=False)
@@ -53,10 +65,7 @@ class Scope:
                 self.repeating = True
                 return True
         elif not pieces.same_pass(self.passes[-1], (decisions, found)):
-            refuse(
-                "This gives a different result each time that it runs, as it would with a counter, a random number or "
-                "an iterator that is used up. Put such values in a parameter, and subscript that."
-            )
+            needs_members("it gives a different result each time that it runs")
         self.repeating = False
         answers = [answer for _, answer in decisions]
         while answers and not answers[-1]:
@@ -80,11 +89,13 @@ class Trace:
     refusal: ModelangError | None = None
     owner: Any = None
     """The model that the sets and formulas belong to."""
+    has_looped: bool = False
 
     def all_scopes(self) -> list[Scope]:
         return (self.outer.all_scopes() if self.outer else []) + self.scopes
 
     def open(self, clause: Clause | None, offset: int = -1) -> Scope:
+        self.has_looped = True
         self.scopes.append(Scope(clause, not any(scope.repeating for scope in self.all_scopes()), offset))
         return self.scopes[-1]
 
@@ -110,8 +121,8 @@ def tracing(frame: FrameType | None) -> Iterator[Trace]:
         yield trace
     except Exception as error:
         if trace.refusal is None:
-            if trace.scopes and (reason := _why_untraceable(trace, error)):
-                raise ModelError(reason, _raising_line(error)) from error
+            if trace.scopes and isinstance(error, TypeError | AttributeError) and _ABOUT_A_FORMULA.search(str(error)):
+                raise NeedsMembersError(f"a symbolic index gives {error!r}", _raising_line(error)) from error
             raise
     finally:
         CURRENT.reset(token)
@@ -119,20 +130,29 @@ def tracing(frame: FrameType | None) -> Iterator[Trace]:
         raise trace.refusal
 
 
-def _why_untraceable(trace: Trace, error: Exception) -> str | None:
-    """The message for an exception that the real members might not have raised."""
-    if isinstance(error, TypeError | AttributeError) and _ABOUT_A_FORMULA.search(str(error)):
-        return (
-            "An index here stands for all the members of its set at once, and Python cannot do this with it "
-            f"({error}). Work the values out beforehand, put them in a parameter with m.param(name, SET, value=data), "
-            "and subscript that."
-        )
-    if not isinstance(error, ModelangError) and any(scope.decisions for scope in trace.scopes):
-        return (
-            f"This raised {error!r}. Every branch of a condition on an index is run, even one that no member takes, so "
-            "each must give a value. Mend that branch, or work the values out beforehand and put them in a parameter."
-        )
-    return None
+@contextmanager
+def attempt() -> Iterator[None]:
+    """A block that, if it fails, leaves the traces around it as they were."""
+    traces = list(open_traces())
+    refusals = [trace.refusal for trace in traces]
+    scopes = traces[0].all_scopes() if traces else []
+    decisions = list(scopes[-1].decisions) if scopes else []
+    try:
+        yield
+    except Exception:
+        for trace, refusal in zip(traces, refusals, strict=True):
+            trace.refusal = refusal
+        if scopes:
+            scopes[-1].decisions = decisions
+        raise
+
+
+def open_traces() -> Iterator[Trace]:
+    """From the innermost outwards."""
+    trace = CURRENT.get()
+    while trace is not None:
+        yield trace
+        trace = trace.outer
 
 
 def _raising_line(error: Exception) -> Position:
@@ -140,13 +160,17 @@ def _raising_line(error: Exception) -> Position:
     return Position(lines[-1][0].f_code.co_filename, lines[-1][1]) if lines else calling_line()
 
 
-def refuse(message: str) -> NoReturn:
+def refuse(message: str, kind: type[ModelError] = ModelError) -> NoReturn:
     """Raise, and note it on the open traces, so that no `except` between here and there can hide it."""
-    error = ModelError(message, calling_line())
-    trace = CURRENT.get()
-    while trace is not None:
-        trace.refusal, trace = trace.refusal or error, trace.outer
+    error = kind(message, calling_line())
+    for trace in open_traces():
+        trace.refusal = trace.refusal or error
     raise error
+
+
+def needs_members(reason: str) -> NoReturn:
+    """Give up the trace. The reason completes "It runs on the real members, because"."""
+    refuse(reason, NeedsMembersError)
 
 
 def is_tracing() -> bool:
@@ -173,16 +197,13 @@ def decide(condition: Node) -> bool:
 
 
 def _too_many() -> NoReturn:
-    refuse(
-        f"This tests too many conditions to follow (the limits are {MOST_CONDITIONS} in a row, and {MOST_BRANCHES} "
-        "combinations). A condition inside a loop over a plain list or range is tested anew for each item: loop over "
-        "ml.span(first, last) or a set of the model, and test `in` against a set of the model."
-    )
+    needs_members(f"it tests more than {MOST_CONDITIONS} conditions in a row, or {MOST_BRANCHES} combinations of them")
 
 
-def trace_function(run: Callable[[], Node]) -> Node:
+def trace_function(run: Callable[[], Node], model: Any) -> Node:
     """The formula that a function gives, with a conditional wherever it branches."""
     with tracing(None) as trace:
+        trace.owner = model
         scope = trace.open(None)
         trace.add(Piece(body=run()))
         while trace.advance(scope):

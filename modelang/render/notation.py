@@ -143,6 +143,8 @@ class Notation(ABC):
             case nodes.Reference(declaration, subscripts, suffix):
                 phrase = self.subscripted(self.name(declaration.name, declaration), subscripts)
                 return self.form("suffix", phrase, self.word(suffix)) if suffix else phrase
+            case nodes.Lookup(data, subscripts) | nodes.SetLookup(data, subscripts):
+                return self.subscripted(self.name(data.name), subscripts)
             case nodes.Query(text, _, arguments):
                 return self.subscripted(self.name(text), arguments)
             case nodes.Add(terms):

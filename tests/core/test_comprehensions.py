@@ -117,33 +117,35 @@ RIGHT = [
     "Sum(prices[i] * X[i] for i in list(I))",
     "prices[I.last()] * X[I.first()]",
     "Sum(Y[t] for t in T if t > 9)",
+    "Sum(prices[i] * X[i] for i in I)",
+    "Sum(prices.get(i, 0) * X[i] for i in I)",
+    "Sum(series[i] * X[i] for i in I)",
+    "Sum(array[t] * Y[t] for t in T)",
+    "Sum(guarded(lambda: prices[i]) * X[i] for i in I)",
+    "Sum(guarded(lambda: len(i)) * X[i] for i in I)",
+    "Sum(np.float64(2) * t * Y[t] for t in T if int(t))",
+    "Sum(X[i] for i in I if i in {'a', 'b'})",
+    "Sum(Y[s + 1] for t in T for s in range(t))",
+    "Sum(math.sqrt(t) * Y[t] for t in T)",
+    "Sum(X[i] for i in I if str(i) == 'a')",
+    "Sum(X[i] for i in I if f'{i}' == 'a')",
+    "Sum(X[i] for i in I if repr(i) == 'a')",
+    "Sum(X[i] for i in I for j in I if i is not j)",
+    "Sum(X[i] for i in I if isinstance(i, str))",
+    "Sum(X[i] for i in I if is_text(i))",
+    "Sum(k * X[i] for i in I for k in once)",
+    "Sum(k * X[i] for i in I for k, _ in zip(counter, [0]))",
+    "Sum(X[i] * sum(c[j] for j in NEXT[i]) for i in I)",
+    "Sum(X[i] * len(NEXT[i]) for i in I)",
+    "Sum(k * X[i] for i in I for k in range(20) if c[i] < k)",
 ]
 
 REFUSED = [
-    ("Sum(prices[i] * X[i] for i in I)", "m.param"),
-    ("Sum(prices.get(i, 0) * X[i] for i in I)", "m.param"),
-    ("Sum(series[i] * X[i] for i in I)", "m.param"),
-    ("Sum(array[t] * Y[t] for t in T)", "m.param"),
-    ("Sum(guarded(lambda: prices[i]) * X[i] for i in I)", "m.param"),
-    ("Sum(guarded(lambda: len(i)) * X[i] for i in I)", "len"),
-    ("Sum(np.float64(2) * t * Y[t] for t in T if int(t))", "plain number"),
-    ("Sum(X[i] for i in I if i in {'a', 'b'})", "a list or a set of the model"),
-    ("Sum(Y[s + 1] for t in T for s in range(t))", "ml.span"),
-    ("Sum(math.sqrt(t) * Y[t] for t in T)", "ml.exp"),
-    ("Sum(X[i] for i in I if str(i) == 'a')", "be text"),
-    ("Sum(X[i] for i in I if f'{i}' == 'a')", "be text"),
-    ("Sum(X[i] for i in I if repr(i) == 'a')", "be text"),
-    ("Sum(X[i] for i in I for j in I if i is not j)", "== or !="),
     ("Sum(X[i] for i in I if (c[i] > 0) is True)", "== or !="),
-    ("Sum(X[i] for i in I if isinstance(i, str))", "isinstance"),
-    ("Sum(X[i] for i in I if is_text(i))", "its type"),
-    ("Sum(k * X[i] for i in I for k in once)", "different result"),
-    ("Sum(k * X[i] for i in I for k, _ in zip(counter, [0]))", "different result"),
-    ("Sum(X[i] * sum(c[j] for j in NEXT[i]) for i in I)", "Use Sum"),
-    ("Sum(X[i] * len(NEXT[i]) for i in I)", "ml.card"),
-    ("Sum(k * X[i] for i in I for k in range(20) if c[i] < k)", "ml.span"),
+    ("Sum(X[i] for i in I if isinstance(c[i], float))", "not at its value"),
     ("Sum(X[i] for i in I if X[i] >= 0)", "only after the solve"),
     ("Sum(X[i] for i, j in I)", "arity=2"),
+    ("Sum(F[i, j] for (i, j), t in ARCS * T)", "flat tuples"),
 ]
 
 
@@ -158,8 +160,7 @@ def test_means_what_python_means(worlds, source):
 def test_is_refused_with_its_line_and_a_remedy(worlds, source, remedy):
     with pytest.raises(ml.ModelError, match=remedy) as caught:
         eval(compile("\n\n" + source, "homework.py", "eval"), worlds[1])
-    assert caught.value.position.file in ("homework.py", __file__)
-    assert caught.value.position.line == 3 or "is_text" in source
+    assert caught.value.position[:2] == ("homework.py", 3)
 
 
 @pytest.mark.parametrize(
@@ -182,12 +183,13 @@ def test_for_clauses_are_the_index_of_a_family(worlds, source, keys):
     assert rows_of(instance) == [row.numbers for row in eval(source, plain)]
 
 
-def test_body_runs_a_few_times_however_large_the_set():
+def test_body_runs_a_few_times_however_large_the_set(monkeypatch):
     m = ml.Model()
     ITEMS = m.set("ITEMS", range(10_000))
     X = m.var("X", ITEMS)
     runs = []
-    note = runs.append
-    m.constraint("Odd", (note(1) or X[i] <= i for i in ITEMS if i % 2))
+    subscript = type(X).__getitem__
+    monkeypatch.setattr(type(X), "__getitem__", lambda self, key: runs.append(key) or subscript(self, key))
+    m.constraint("Odd", (X[i] <= i for i in ITEMS if i % 2))
     assert len(runs) == 2
     assert m.instance().row_count == 5000

@@ -1,10 +1,13 @@
 """Random comprehensions compile to the matrix that plain Python loops give."""
 
+import collections
 import contextlib
 import math
 import random
+import types
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import modelang as ml
@@ -25,7 +28,7 @@ def random_world(rng, fewest=2):
         keys = list(keys)
         return {key: rng.randint(-3, 6) for key in rng.sample(keys, len(keys))}
 
-    return both_worlds(
+    m, real, plain = both_worlds(
         sets={
             "N": (nodes, 1),
             "HUBS": (rng.sample(nodes, rng.randint(0, fewest)), 1),
@@ -42,13 +45,53 @@ def random_world(rng, fewest=2):
         },
         variables={"Flow": ["ARCS", "T"], "Stock": ["N", "T"], "Open": ["N"], "Z": []},
     )
+    containers = random_containers(rng, nodes, periods, arcs)
+    return m, real | containers, plain | containers
+
+
+def random_containers(rng, nodes, periods, arcs):
+    """Data as users keep it. It is in another order than the sets, and has keys that they lack."""
+    nodes, periods = rng.sample([*nodes, "z"], len(nodes) + 1), [0, *periods]
+    Site = collections.namedtuple("Site", "fee zone")
+
+    def number():
+        return rng.randint(-3, 6)
+
+    def some(items):
+        return rng.sample(items, rng.randint(0, len(items)))
+
+    grid = np.array([[number() for _ in periods] for _ in nodes], float)
+    return {
+        "math": math,
+        "home": min(nodes),
+        "fee": {i: number() for i in nodes},
+        "toll": {arc: number() for arc in some(arcs)},
+        "rate": {i: {t: number() for t in rng.sample(periods, len(periods))} for i in nodes},
+        "bonus": {i: {t: number() for t in some(periods)} for i in some(nodes)},
+        "tally": collections.Counter(rng.choices(nodes, k=4)),
+        "listed": [number() for _ in periods],
+        "ragged": [[number() for _ in range(t + 1)] for t in periods],
+        "row": {i: place for place, i in enumerate(nodes)},
+        "grid": grid,
+        "frame": pd.DataFrame(grid, nodes, periods),
+        "series": pd.Series(grid[:, 0], nodes),
+        "stacked": pd.DataFrame(grid, nodes, periods).stack(),
+        "sites": {i: Site(number(), rng.choice(["north", "south"])) for i in nodes},
+        "data": types.SimpleNamespace(fee={i: number() for i in nodes}),
+        "after": {i: some([j for j in nodes if j != "z"]) for i in nodes},
+        "chosen": set(some(nodes)),
+    }
 
 
 class Writer:
     """Writes source text. A scope lists the indices in reach: `nodes`, `periods` and `arcs`."""
 
-    def __init__(self, rng):
-        self.rng, self.count = rng, 0
+    def __init__(self, rng, containers=0.0):
+        """`containers` is the share of conditions, numbers and loops that use Python's own containers and functions."""
+        self.rng, self.count, self.containers = rng, 0, containers
+
+    def uses_containers(self):
+        return self.containers and self.rng.random() < self.containers
 
     def pick(self, *options):
         return self.rng.choice(options)
@@ -58,16 +101,26 @@ class Writer:
         return f"{letter}{self.count}"
 
     def node(self, scope):
-        return self.pick(*scope["nodes"]) if scope["nodes"] else self.pick("N.first()", "N.last()")
+        # Outside a trace pandas cannot take a formula for a label.
+        others = ["home"] if self.containers else ["N.first()", "N.last()"]
+        return self.pick(*scope["nodes"] or others)
 
     def period(self, scope):
-        return self.pick(*scope["periods"]) if scope["periods"] else self.pick("1", "T.last()")
+        others = ["1"] if self.containers else ["1", "T.last()"]
+        return self.pick(*scope["periods"] or others)
 
     def condition(self, scope, depth=1):
         i, j, s, t = self.node(scope), self.node(scope), self.period(scope), self.period(scope)
         if depth and self.rng.random() < 0.4:
             first, second = self.condition(scope, depth - 1), self.condition(scope, depth - 1)
             return self.pick(f"({first} and {second})", f"({first} or {second})", f"({first} and not {second})")
+        if self.uses_containers():
+            return self.pick(
+                *(f"({i}, {j}) in toll", f"{i} in chosen", f"{i} not in after[{j}]", f"after[{i}]", f"{i} in bonus"),
+                *(f"sites[{i}].zone == sites[{j}].zone", f"fee[{i}] <= {t}", f"toll.get(({i}, {j})) is None"),
+                *(f"{t} in bonus.get({i}, {{}})", f"{s} in range({t})", f"any(fee[k] > {t} for k in after[{i}])"),
+                *(f"all(rate[k][{t}] for k in NEAR[{i}])", f"(({i}, {j}) in toll and toll[{i}, {j}] > 0)"),
+            )
         return self.pick(
             *(f"{i} == {j}", f"{i} != {j}", f"{i} < {j}", f"region[{i}] == region[{j}]", f"region[{i}] == 'north'"),
             *(f"({i}, {j}) in ARCS", f"({i}, {t}) in VISITS", f"{i} in NEAR[{j}]", f"{i} not in HUBS"),
@@ -85,10 +138,12 @@ class Writer:
             if kind == "nodes":
                 near = f"NEAR[{self.node(scope)}]"
                 source = self.pick("N", "N", "N", "N - HUBS", near, f"HUBS | {near}", f"N - {near}", f"{near} ^ HUBS")
+                source = f"after[{self.node(scope)}]" if self.uses_containers() else source
                 names = [self.name("i")]
                 scope["nodes"] += names
             elif kind == "periods":
                 source = self.pick("T", "T", "T", f"span(1, {self.period(scope)})", "T - [1]", "[2, 1]")
+                source = f"range(1, {self.period(scope)} + 1)" if self.uses_containers() else source
                 names, plain = [self.name("t")], plain or source == "[2, 1]"
                 scope["periods"] += names
             elif kind == "arcs":
@@ -107,6 +162,17 @@ class Writer:
 
     def number(self, scope):
         i, t = self.node(scope), self.period(scope)
+        if self.uses_containers():
+            j, s = self.node(scope), self.period(scope)
+            return self.pick(
+                *(f"fee[{i}]", f"toll.get(({i}, {j}), 2)", f"rate[{i}][{t}]", f"bonus.get({i}, {{}}).get({t}, 1)"),
+                *(f"tally[{i}]", f"listed[{t}]", f"listed[{t} - 2]", f"ragged[{t}][-1]", f"grid[row[{i}], {t}]"),
+                *(f"ragged[max({s}, {t})][min({s}, {t})]", f"grid[row[{i}]][1]", f"frame.loc[{i}, {t}]"),
+                *(f"frame.at[{i}, 1]", f"frame[{t}][{i}]", f"frame.iloc[row[{i}], {t}]", f"series[{i}]"),
+                *(f"stacked[{i}, {t}]", f"sites[{i}].fee", f"data.fee[{i}]", f"len(after[{i}])", f"len(NEAR[{i}])"),
+                *(f"sum(fee[k] for k in after[{i}])", f"sum(listed[k] for k in range({t}))", f"math.sqrt({t})"),
+                f"max(rate[k][{t}] for k in N)",
+            )
         return self.pick(
             *("2", "0.5", f"size[{i}]", f"demand[{i}, {t}]", t, f"N.ord({i})", f"Max(size[{i}], {t})"),
             *(f"Sum(size[k] for k in NEAR[{i}])", f"Min(demand[k, {t}] for k in N)", f"(3 if {i} in HUBS else -1)"),
@@ -160,11 +226,11 @@ def either_size(request, monkeypatch):
         monkeypatch.setattr(sets, "_SMALL_SET", 0)
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(250))
 def test_constraint_family_has_the_rows_of_plain_loops(seed, either_size):
     rng = random.Random(seed)
     m, real, plain = random_world(rng)
-    writer = Writer(rng)
+    writer = Writer(rng, containers=0.6 * (seed % 2))
     loops, scope, indices = writer.loops(EMPTY, 2)
     relation = f"Z + {writer.linear(scope, 2)} {writer.pick('<=', '>=', '==')} {writer.linear(scope, 1)} - Z"
     print(relation + loops)
@@ -173,6 +239,8 @@ def test_constraint_family_has_the_rows_of_plain_loops(seed, either_size):
     m.constraint("Rows", eval(f"({relation}{loops})", real))
     instance = m.instance()
 
+    # A condition on a parameter is plain Python if only loops over lists and ranges are open.
+    assert m.profile().untraced["Rows"].partition(" at ")[0] in ("", "plain Python read the data")
     assert instance.constraints[0].members.keys() == list(expected)
     assert rows_of(instance) == [pytest.approx(row.numbers) for row in expected.values()]
 
@@ -181,7 +249,7 @@ def test_constraint_family_has_the_rows_of_plain_loops(seed, either_size):
 def test_derived_set_has_the_members_of_plain_loops_in_order(seed, either_size):
     rng = random.Random(seed)
     m, real, plain = random_world(rng)
-    loops, _, indices = Writer(rng).loops(EMPTY, 3)
+    loops, _, indices = Writer(rng, containers=0.6 * (seed % 2)).loops(EMPTY, 3)
     source = f"(({', '.join(rng.sample(indices, min(2, len(indices))))},){loops})"
     print(source)
 
@@ -195,7 +263,7 @@ def test_derived_set_has_the_members_of_plain_loops_in_order(seed, either_size):
 def test_other_ways_of_writing_give_the_same_rows(seed, style):
     rng = random.Random(seed)
     m, real, plain = random_world(rng)
-    body = f"Z + {Writer(rng).linear({'nodes': ['i'], 'periods': ['t'], 'arcs': []}, 2)}"
+    body = f"Z + {Writer(rng, containers=0.6 * (seed % 2)).linear({'nodes': ['i'], 'periods': ['t'], 'arcs': []}, 2)}"
     print(body)
     expected = eval(f"[2 * ({body}) <= 7 for t in T for i in N if i not in HUBS]", plain)
 
