@@ -9,7 +9,7 @@ from importlib import import_module
 # Those that need a folder of other people's files (programs, public, netlib) are run by themselves.
 NAMES = [
     *("building", "filters", "kinds", "loops", "routes", "nonlinear", "resolving", "results", "tables", "sweeps"),
-    *("checking", "optmodel", "regression", "loading", "reading", "answers"),
+    *("containers", "checking", "optmodel", "regression", "loading", "reading", "answers"),
 ]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
