@@ -54,11 +54,9 @@ _UNSAFE_OFF = {"constraints/SOS1/sepafreq": -1, "constraints/indicator/dualreduc
 _WHEN_CONVEX = {
     **{f"heuristics/{name}/freq": -1 for name in ("mpec", "nlpdiving", "rens", "undercover")},
     "presolving/maxrestarts": 0,
-    "constraints/nonlinear/tightenlpfeastol": False,
 }
 """Where the relaxation is convex, SCIP's tree finds good points by itself. These heuristics then take much of the time,
-RENS at times all of it, and a restart has to find the tangents again. A tighter tolerance for the LPs ends in errors
-on the terminal, and in no better answer."""
+RENS at times all of it, and a restart has to find the tangents again."""
 _THREADS = KeptThreads()
 """SCIP's derivatives number the threads that have used them, and crash the process past 64."""
 
@@ -151,6 +149,8 @@ def _configure(scip: pyscipopt.Model, instance: Instance, request: Request, log:
     tolerance = _TIGHT_TOLERANCE if request.care is Care.tight else USUAL_INTEGRALITY
     ours = _UNSAFE_OFF | {
         "misc/catchctrlc": False,
+        # A tighter tolerance for the LPs ends in complaints on the terminal, and in no better answer.
+        "constraints/nonlinear/tightenlpfeastol": False,
         "limits/time": min(request.clock.left, _LONGEST),
         "limits/gap": request.gap,
         "limits/absgap": request.abs_gap,
