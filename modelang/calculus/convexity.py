@@ -72,7 +72,7 @@ def _wrongly_curved(polarity: Polarity) -> Booleans:
 
 def _is_flat(step: Step, count: int) -> bool:
     """Whether the arguments are affine in the variables."""
-    return not any(argument.matrix.csc[:, count:].nnz for argument in step.arguments)
+    return not any((affine.entries(argument.matrix).col >= count).any() for argument in step.arguments)
 
 
 class Entropies(NamedTuple):
@@ -131,7 +131,7 @@ def norms(instance: Instance, polarity: Polarity) -> Booleans:
         is_square[step.columns] = step.operation == "square" and _is_flat(step, instance.variable_count)
         if step.operation in ("sqrt", "power"):
             base, exponent = step.arguments[0], step.arguments[-1]
-            entries = base.matrix.csc.tocoo()
+            entries = affine.entries(base.matrix)
             others = np.bincount(entries.row, (entries.data < 0) | ~is_square[entries.col], step.size)
             found[step.columns] = (others == 0) & (base.constant >= 0) & ~polarity.up[step.columns]
             if step.operation == "power":

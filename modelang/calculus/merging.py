@@ -14,7 +14,7 @@ import numpy as np
 
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
-from modelang.compiler.matrix import Affine, Block, Matrix
+from modelang.compiler.matrix import Affine, Matrix
 from modelang.compiler.reshaping import renumbered, with_matrices
 from modelang.compiler.tape import Step
 
@@ -54,10 +54,7 @@ def _is_fragmented(matrix: Matrix) -> bool:
 
 def _compacted(matrix: Matrix) -> Matrix:
     """As one block, if it is fragmented."""
-    if not _is_fragmented(matrix):
-        return matrix
-    rows, columns, values = affine.entries(matrix)
-    return Matrix(matrix.shape, (Block(0, matrix.shape[0], rows, 0, columns, values),))
+    return affine.as_one_block(matrix) if _is_fragmented(matrix) else matrix
 
 
 def _groups(tape: Sequence[Step]) -> list[list[Step]]:

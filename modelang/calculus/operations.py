@@ -135,7 +135,7 @@ def _over_corners(function: np.ufunc, left: Interval, right: Interval) -> Interv
 
 def is_constant(vector: Affine) -> Booleans:
     """The rows that read no column."""
-    result: Booleans = np.bincount(vector.matrix.csc.indices, minlength=len(vector)) == 0
+    result: Booleans = np.bincount(affine.entries(vector.matrix).row, minlength=len(vector)) == 0
     return result
 
 

@@ -53,7 +53,7 @@ def take_rows(matrix: Matrix, rows: Integers) -> Matrix:
     """The given rows, in the given order. Rows may repeat."""
     regular = [block for block in matrix.blocks if block.rows is None]
     if len(regular) > 16:
-        return Matrix.of(matrix.csr[rows])
+        return _looked_up(matrix, rows)
     blocks: list[Block] = []
     for block in regular:
         places = np.flatnonzero((rows >= block.first_row) & (rows < block.first_row + block.height))
@@ -66,8 +66,21 @@ def take_rows(matrix: Matrix, rows: Integers) -> Matrix:
             blocks.append(Block(first, height, scattered, block.first_column, columns, values, block.scale))
     others = tuple(block for block in matrix.blocks if block.rows is not None)
     if others:
-        blocks += Matrix.of((Matrix(matrix.shape, others) if regular else matrix).csr[rows]).blocks
+        blocks += _looked_up(Matrix(matrix.shape, others) if regular else matrix, rows).blocks
     return Matrix((len(rows), matrix.shape[1]), tuple(blocks))
+
+
+def _looked_up(matrix: Matrix, rows: Integers) -> Matrix:
+    """The given rows as one block, for a matrix whose own blocks do not say where a row's entries are."""
+    if not matrix.is_short:
+        return Matrix.of(matrix.csr[rows])
+    own = matrix.few_entries
+    starts = own.rows.searchsorted(rows)
+    counts = own.rows.searchsorted(rows, "right") - starts
+    new_rows = np.arange(len(rows), dtype=np.int32).repeat(counts)
+    places = np.arange(len(new_rows)) + (starts + counts - counts.cumsum())[new_rows]
+    block = Block(0, len(rows), new_rows, 0, own.columns[places], own.values[places])
+    return Matrix((len(rows), matrix.shape[1]), (block,))
 
 
 def take(affine: Affine, rows: Integers) -> Affine:
@@ -133,9 +146,17 @@ class Entries(NamedTuple):
 
 def entries(matrix: Matrix) -> Entries:
     """In order of their columns. The arrays are shared, so copy one to change it."""
+    if matrix.is_short:
+        return Entries(*matrix.short_entries)
     stored = matrix.csc
     columns = np.repeat(np.arange(matrix.shape[1], dtype=np.int32), stored.indptr[1:] - stored.indptr[:-1])
     return Entries(stored.indices, columns, stored.data)
+
+
+def as_one_block(matrix: Matrix) -> Matrix:
+    """With repeats summed and zeros left out."""
+    rows, columns, values = entries(matrix)
+    return Matrix(matrix.shape, (Block(0, matrix.shape[0], rows, 0, columns, values),))
 
 
 def dense_columns(matrix: Matrix, chosen: Integers, width: int) -> Floats:
@@ -150,9 +171,17 @@ def dense_columns(matrix: Matrix, chosen: Integers, width: int) -> Floats:
 
 
 def product(matrix: Matrix, vector: Floats, *, transposed: bool = False, absolute: bool = False) -> Floats:
-    """The matrix, or the sizes of its entries, times a vector. The sparse form is used only if it exists already."""
+    """The matrix, or the sizes of its entries, times a vector. SciPy's form is used only if it exists already."""
     result: Floats
-    if (parts := matrix.sparse_parts) is not None:
+    if not matrix.blocks:
+        result = np.zeros(matrix.shape[transposed])
+    elif matrix.is_short:
+        short = matrix.short_entries
+        targets, sources = (short.columns, short.rows) if transposed else (short.rows, short.columns)
+        with np.errstate(all="ignore"):
+            terms = (np.abs(short.values) if absolute else short.values) * vector.take(sources)
+        result = np.bincount(targets, terms, matrix.shape[transposed]).astype(float, copy=False)
+    elif (parts := matrix.sparse_parts) is not None:
         head, tail = parts
         sparse = _form(head, transposed, absolute)
         result = sparse @ vector[: sparse.shape[1]]

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 from operator import is_
 from typing import Any, NamedTuple
 
@@ -19,14 +20,34 @@ Booleans = NDArray[np.bool_]
 
 _FEW_ADDED_SHARE = 0.1
 """Added entries are kept beside the old sparse form. Past this share, a new one pays for itself in quicker products."""
+_SHORT = 2000
+"""Up to so many entries, NumPy sorts and multiplies them in less time than SciPy takes to check its arguments."""
 
 
 class Entries(NamedTuple):
-    """By rows, with repeats summed and zeros left out."""
+    """With repeats summed and zeros left out."""
 
     rows: Integers
     columns: Integers
     values: Floats
+
+
+def _summed(major: Integers, minor: Integers, values: Floats) -> tuple[Integers, Integers, Floats]:
+    """Entries in order of two indices, with repeats summed and zeros left out."""
+    places = (major.astype(np.int64) << 32) + minor
+    order = places.argsort(kind="stable")
+    places = places[order]
+    values = values[order]
+    repeats = places[1:] == places[:-1]
+    if np.count_nonzero(repeats):
+        firsts = np.flatnonzero(np.append(True, ~repeats))
+        order = order[firsts]
+        with np.errstate(all="ignore"):
+            values = np.add.reduceat(values, firsts)
+    if np.count_nonzero(values) < len(values):
+        order = order[values != 0]
+        values = values[values != 0]
+    return major[order], minor[order], values
 
 
 @dataclass(slots=True)
@@ -47,10 +68,9 @@ class Block:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        rows = (self.height, 1) if self.rows is None else self.rows.shape
-        if rows == self.columns.shape == self.values.shape:
-            return rows
-        return np.broadcast_shapes(rows, self.columns.shape, self.values.shape)
+        if self.rows is None:
+            return self.height, np.broadcast(self.columns, self.values).shape[1]
+        return np.broadcast(self.rows, self.columns, self.values).shape
 
     @property
     def is_dense(self) -> bool:
@@ -99,7 +119,7 @@ class Matrix:
     def listed(self) -> tuple[Integers, Integers, Floats]:
         """The row, column and value of each entry of each block, with repeats and zeros as they are."""
         shapes = [block.shape for block in self.blocks]
-        ends = np.cumsum([0, *(math.prod(shape) for shape in shapes)])
+        ends = list(accumulate(map(math.prod, shapes), initial=0))
         rows, columns, values = np.empty(ends[-1], np.int32), np.empty(ends[-1], np.int32), np.empty(ends[-1])
         for block, shape, start, end in zip(self.blocks, shapes, ends, ends[1:], strict=False):
             np.add(block.local_rows(), block.first_row, out=rows[start:end].reshape(shape), casting="unsafe")
@@ -110,6 +130,10 @@ class Matrix:
     @cached_property
     def csc(self) -> Any:
         """By columns, with repeats summed and zeros left out. The result is shared, so copy it to change it."""
+        if self.is_short:
+            rows, columns, values = self.short_entries
+            starts = columns.searchsorted(np.arange(self.shape[1] + 1)).astype(np.int32)
+            return scipy.sparse.csc_array((values, rows, starts), shape=self.shape)
         rows, columns, values = self.listed()
         result = scipy.sparse.coo_array((values, (rows, columns)), shape=self.shape).tocsc()
         if not result.data.all():
@@ -129,16 +153,20 @@ class Matrix:
 
     @cached_property
     def few_entries(self) -> Entries:
-        """Unlike a sparse form, this takes no time for the rows and columns that are empty."""
+        """By rows. Unlike a sparse form, this takes no time for the rows and columns that are empty."""
+        return Entries(*_summed(*self.listed()))
+
+    @cached_property
+    def is_short(self) -> bool:
+        """Whether it has so few entries that `short_entries` serves better than `csc`."""
+        return len(self.blocks) <= _SHORT and sum(math.prod(block.shape) for block in self.blocks) <= _SHORT
+
+    @cached_property
+    def short_entries(self) -> Entries:
+        """Those of `csc`, in its order."""
         rows, columns, values = self.listed()
-        order = np.lexsort((columns, rows))
-        rows, columns = rows[order], columns[order]
-        opens = np.ones(len(order), bool)
-        opens[1:] = (rows[1:] != rows[:-1]) | (columns[1:] != columns[:-1])
-        firsts = opens.nonzero()[0]
-        sums = np.add.reduceat(values[order], firsts)
-        firsts = firsts[sums != 0]
-        return Entries(rows[firsts], columns[firsts], sums[sums != 0])
+        columns, rows, values = _summed(columns, rows, values)
+        return Entries(rows, columns, values)
 
     @property
     def sparse_parts(self) -> tuple[Matrix, Entries | None] | None:

@@ -130,7 +130,8 @@ def with_step_replaced(instance: Instance, old: Step, new: Sequence[Step], outpu
 
 def columns_in(matrix: Matrix, width: int) -> Booleans:
     """Which of the first `width` columns have an entry."""
-    return affine.padded(np.diff(matrix.csc.indptr), width) > 0
+    counts = np.bincount(matrix.short_entries.columns) if matrix.is_short else np.diff(matrix.csc.indptr)
+    return affine.padded_marks(counts > 0, width)
 
 
 def columns_inside_terms(instance: Instance) -> Booleans:
@@ -167,7 +168,7 @@ def with_columns(instance: Instance, kept: Booleans) -> Instance:
         if kept[step.columns].any()
     )
     # The blocks may hold zeros, in columns that are about to go.
-    cleaned = with_matrices(replace(instance, tape=tape), lambda matrix: Matrix.of(matrix.csc))
+    cleaned = with_matrices(replace(instance, tape=tape), affine.as_one_block)
     result = renumbered(cleaned, places, int(kept.sum()))
     variables = kept[: instance.variable_count]
     if variables.all():

@@ -56,7 +56,7 @@ class Step:
     def row_outputs(self) -> Integers:
         """The output that each row of the arguments belongs to."""
         outputs = np.arange(self.size)
-        return outputs if self.segments is None else np.repeat(outputs, np.diff(self.segments))
+        return outputs if self.segments is None else outputs.repeat(self.segments[1:] - self.segments[:-1])
 
     def spread(self, by_output: Floats) -> Floats:
         """For each row of the arguments, the entry of its output."""

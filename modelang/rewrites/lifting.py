@@ -77,7 +77,7 @@ class Lifting:
         return affine.padded_marks(declared_integer(self.instance), len(self.lifted))
 
     def is_whole(self, vector: Affine) -> Booleans:
-        entries = vector.matrix.csc.tocoo()
+        entries = affine.entries(vector.matrix)
         fractional = (entries.data % 1 != 0) | ~self.whole[entries.col]
         result: Booleans = (np.bincount(entries.row, fractional, len(vector)) == 0) & (vector.constant % 1 == 0)
         return result

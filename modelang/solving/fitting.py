@@ -51,7 +51,7 @@ def _linear_model(point: Point, free: Integers) -> Floats:
     parts = []
 
     def of_argument(step: Step, place: int) -> Floats:
-        matrix = step.arguments[place].matrix.csr
+        matrix = step.arguments[place].matrix.csc
         result: Floats = matrix @ derivatives[: matrix.shape[1]]
         return result
 

@@ -32,7 +32,7 @@ _CLEAR_FALL = 1e-6
 def entry_count(instance: Instance) -> int:
     """The work of evaluating one point."""
     arguments = [argument.matrix for step in instance.tape for argument in step.arguments]
-    return instance.width + sum(int(matrix.csc.nnz) for matrix in (instance.matrix, *arguments))
+    return instance.width + sum(matrix.nonzero_count for matrix in (instance.matrix, *arguments))
 
 
 def evaluated(instance: Instance, points: Floats) -> tuple[Floats, Floats]:

@@ -116,7 +116,7 @@ def _with_owners(compiled: Instance) -> Instance:
     readers = np.full(compiled.width, len(declarations) - 1)
 
     def note(matrix: Matrix, reader_of_row: Integers) -> None:
-        entries = affine.from_column(matrix, compiled.variable_count).csc.tocoo()
+        entries = affine.entries(affine.from_column(matrix, compiled.variable_count))
         np.minimum.at(readers, entries.col, reader_of_row[entries.row])
 
     sizes = [len(family.members) for family in compiled.constraints]

@@ -5,10 +5,17 @@ import itertools
 import numpy as np
 import pytest
 
-from modelang.compiler.affine import product
+from modelang.compiler import matrix as matrices
+from modelang.compiler.affine import entries, product, take_rows
 from modelang.compiler.matrix import Block, Matrix
 
 SHAPES = [(4, 3), (4, 1), (1, 3), (1, 1)]
+
+
+@pytest.fixture(autouse=True, params=["short", "long"])
+def _either_form(request, monkeypatch):
+    if request.param == "long":
+        monkeypatch.setattr(matrices, "_SHORT", 0)
 
 
 @pytest.mark.parametrize(("rows", "columns", "values"), list(itertools.product([None, *SHAPES], SHAPES, SHAPES)))
@@ -26,6 +33,16 @@ def test_products_whichever_arrays_broadcast(rows, columns, values):
     assert matrix.csc.toarray() == pytest.approx(dense)
     assert matrix @ right == pytest.approx(dense @ right)
     assert matrix.transposed_times(left) == pytest.approx(left @ dense)
+    assert product(matrix, left, transposed=True, absolute=True) == pytest.approx(left @ np.abs(dense))
+    assert take_rows(matrix, np.array([4, 0, 2, 4])).csc.toarray() == pytest.approx(dense[[4, 0, 2, 4]])
+
+
+def test_entries_are_by_columns_with_repeats_summed_and_zeros_left_out():
+    rows, columns = np.array([1, 0, 1, 2, 2, 0]), np.array([2, 2, 2, 1, 1, 0])
+    matrix = Matrix((3, 4), (Block(0, 3, rows, 0, columns, np.array([1.0, 2, 3, 4, -4, 0])),))
+    assert [array.tolist() for array in entries(matrix)] == [[0, 1], [2, 2], [2, 4]]
+    # A zero that was left out does not meet the infinity.
+    assert product(matrix, np.array([np.inf, np.inf, 1, np.inf])).tolist() == [2, 4, 0]
 
 
 def test_rows_added_to_a_sparse_form_count_in_every_product():
