@@ -78,7 +78,9 @@ class Point:
 
     @cached_property
     def slopes(self) -> list[list[Floats]]:
-        return [slopes(step, arguments) for step, arguments in zip(self.instance.tape, self.arguments, strict=True)]
+        by_step = zip(self.instance.tape, self.arguments, strict=True)
+        with np.errstate(all="ignore"):
+            return [OPERATIONS[step.operation].slopes(step, arguments) for step, arguments in by_step]
 
     @cached_property
     def sizes(self) -> Floats:
@@ -94,10 +96,15 @@ class Point:
         totals = padded(weights, len(self.columns))
         if self.instance.tape:
             totals = totals.copy()
-        for step, by_argument in zip(reversed(self.instance.tape), reversed(self.slopes), strict=True):
-            for argument, slope in zip(step.arguments, by_argument, strict=True):
-                by_row = weighted(step.spread(totals[step.columns]), np.abs(slope) if absolute else slope)
-                add_transposed(totals, argument.matrix, by_row, absolute=absolute)
+        with np.errstate(all="ignore"):
+            for step, by_argument in zip(reversed(self.instance.tape), reversed(self.slopes), strict=True):
+                by_output = totals[step.columns]
+                if not np.count_nonzero(by_output):
+                    continue
+                for argument, slope in zip(step.arguments, by_argument, strict=True):
+                    if argument.matrix.blocks:
+                        by_row = _weighted(step.spread(by_output), np.abs(slope) if absolute else slope)
+                        _add_transposed(totals, argument.matrix, by_row, absolute)
         return totals
 
     def forward(self, changes: Floats) -> tuple[Floats, list[list[Floats]]]:
@@ -108,7 +115,7 @@ class Point:
             for step, by_argument in zip(self.instance.tape, self.slopes, strict=True):
                 by_step.append([product(argument.matrix, moves, absolute=True) for argument in step.arguments])
                 for move, slope in zip(by_step[-1], by_argument, strict=True):
-                    moves[step.columns] += step.gather(finite(weighted(move, np.abs(slope))))
+                    moves[step.columns] += step.gather(finite(move * np.abs(slope)))
         return moves, by_step
 
     def lies_within(self, part: Instance) -> bool:
@@ -147,20 +154,28 @@ def snapped(instance: Instance, values: Floats) -> Point:
 def weighted(weights: Floats, factors: Floats) -> Floats:
     """The product, in which a weight of zero cancels even an infinite factor."""
     with np.errstate(all="ignore"):
-        result = weights * factors
-        if not np.isfinite(result.sum()):
-            result[weights == 0] = 0.0
+        return _weighted(weights, factors)
+
+
+def _weighted(weights: Floats, factors: Floats) -> Floats:
+    result = weights * factors
+    if np.count_nonzero(np.isnan(result)):
+        result[weights == 0] = 0.0
     return result
 
 
 def add_transposed(totals: Floats, matrix: Matrix, by_row: Floats, *, absolute: bool = False) -> None:
     """Add `by_row @ matrix` to the totals, in place."""
     with np.errstate(all="ignore"):
-        part = product(matrix, by_row, transposed=True, absolute=absolute)[: len(totals)]
-        totals[: len(part)] += part
+        _add_transposed(totals, matrix, by_row, absolute)
+
+
+def _add_transposed(totals: Floats, matrix: Matrix, by_row: Floats, absolute: bool) -> None:
+    part = product(matrix, by_row, transposed=True, absolute=absolute)[: len(totals)]
+    totals[: len(part)] += part
 
 
 def finite(array: Floats) -> Floats:
     """With zero for whatever is infinite or undefined."""
-    with np.errstate(all="ignore"):
-        return array if np.isfinite(array.sum()) else np.where(np.isfinite(array), array, 0.0)
+    is_finite = np.isfinite(array)
+    return array if np.count_nonzero(is_finite) == is_finite.size else np.where(is_finite, array, 0.0)
