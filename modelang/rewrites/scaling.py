@@ -93,6 +93,7 @@ class Scaling:
             cone_duals=None if claim.cone_duals is None else claim.cone_duals / self.objective,
             bound=None if claim.bound is None else self.users_value(claim.bound),
             resolution=claim.resolution / self.objective,
+            next_step=claim.next_step * float(np.max(self.columns, initial=0.0) or 1.0),
         )
 
 

@@ -40,6 +40,9 @@ _NARROW = 1e-11
 _SHIFT = 1e-4
 _RETURN = 1e-9
 """In shares of each variable's size: how far from an optimum Newton's method starts, and how near it must come back."""
+_NEAR_RETURN = 1e-5
+_NEXT_STEP = 1e-10
+"""It need only come back so near if it has converged, with a next step below this share of every variable's size."""
 _CLEAR_PRESSURE = 1e-6
 """A multiplier may be a zero if it is worth less than this share of all the objective's slopes."""
 
@@ -83,6 +86,8 @@ class _Newton(NamedTuple):
     values: Floats
     duals: Floats
     has_returned: bool
+    is_strict: bool
+    """Whether it has ended at a strict local minimum, be that the point or one that the point fell short of."""
 
 
 class Descent:
@@ -238,7 +243,7 @@ class Descent:
             if steps is not None:
                 polished = self.judge(replace(claim, values=steps.values, duals=steps.duals))
                 if polished.is_exact and (steps.has_returned or polished.loss <= point.loss + polished.noise):
-                    return replace(polished, is_strict=steps.has_returned)
+                    return replace(polished, is_strict=steps.is_strict)
         lower, upper = _pressed(point.values, instance.lower, instance.upper, factor * reduced * scaling.columns**2)
         row_duals = factor * duals / scaling.rows**2
         row_lower, row_upper = _pressed(point.activities, instance.row_lower, instance.row_upper, row_duals)
@@ -279,7 +284,8 @@ class Descent:
         """A few Newton steps from close by, with the bounds and rows that the point clearly presses on as equations.
 
         They come back to a strict local minimum, by quadratic convergence. At an inflection each step only halves the
-        distance. At a saddle the Hessian needs a correction, and the result is None.
+        distance. At a saddle the Hessian needs a correction, and the result is None. If the point was only near a
+        minimum, the steps shrink as quickly, and end where the same bounds and rows are pressed on.
         """
         instance = self.instance
         sizes = natural_sizes(point, self.units)
@@ -289,17 +295,24 @@ class Descent:
         moves = near.forward(sizes)[0]
         least_gain = _CLEAR_PRESSURE * float(np.abs(near.cost) @ moves)
 
-        def face(lower: Floats, upper: Floats, gains: Floats) -> tuple[Floats, Floats]:
-            return _face(lower, upper, instance.sign * gains > least_gain, instance.sign * gains < -least_gain)
+        row_moves = affine.product(instance.matrix, moves, absolute=True)
 
-        lower, upper = face(instance.lower, instance.upper, reduced_costs * sizes)
-        row_gains = duals * affine.product(instance.matrix, moves, absolute=True)
-        row_lower, row_upper = face(instance.row_lower, instance.row_upper, row_gains)
+        def face(duals: Floats, reduced_costs: Floats) -> tuple[Floats, ...]:
+            gains = instance.sign * reduced_costs * sizes
+            row_gains = instance.sign * duals * row_moves
+            return (
+                *_face(instance.lower, instance.upper, gains > least_gain, gains < -least_gain),
+                *_face(instance.row_lower, instance.row_upper, row_gains > least_gain, row_gains < -least_gain),
+            )
+
+        limits = face(duals, reduced_costs)
+        lower, upper, row_lower, row_upper = limits
         values = np.clip(near.values, lower, upper)
         is_binding = row_lower == row_upper
         freedom = np.count_nonzero(lower < upper)
         if freedom < np.count_nonzero(is_binding):
             return None
+        has_converged = False
         if freedom:
             held = replace(instance, lower=lower, upper=upper, row_lower=row_lower, row_upper=row_upper, start=values)
             newton = self.runner.run(held, self._last_scaling, Care.polish)
@@ -307,14 +320,21 @@ class Descent:
                 return None
             values = newton.values
             duals = newton.duals
-        has_returned = bool((np.abs(values - point.values) <= _RETURN * sizes).all())
-        return _Newton(values, np.where(is_binding, duals, 0.0), has_returned)
+            has_converged = newton.next_step <= _NEXT_STEP * sizes[lower < upper].min()
+        distances = np.abs(values - point.values)
+        has_returned = bool((distances <= _RETURN * sizes).all())
+        duals = np.where(is_binding, duals, 0.0)
+        is_strict = has_returned
+        if has_converged and not has_returned and (distances <= _NEAR_RETURN * sizes).all():
+            reduced_costs = lagrangian_slopes(Point(instance, values), duals)[: len(values)]
+            is_strict = all(map(np.array_equal, face(duals, reduced_costs), limits))
+        return _Newton(values, duals, has_returned, is_strict)
 
     @cached_property
     def _is_separable(self) -> bool:
         """If so, the Hessian is diagonal, and a small slope means a small error. Otherwise Newton steps gain digits."""
         return all(
-            step.operation == "square" and np.bincount(step.arguments[0].matrix.csc.indices).max(initial=0) <= 1
+            step.operation == "square" and np.bincount(affine.entries(step.arguments[0].matrix).row).max(initial=0) <= 1
             for step in self.instance.tape
         )
 

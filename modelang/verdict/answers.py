@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
 from typing import Any
@@ -97,6 +98,8 @@ class Claim(Answer):
     """The difference in the objective below which the solver does not look for a better solution."""
     curves_upward: bool = False
     """Whether the solver saw the objective curve upward in every feasible direction, as it would not at a saddle."""
+    next_step: float = math.inf
+    """The most by which one more step would move any variable, if steps went on shrinking as the last did."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from modelang.calculus.merging import merged
 from modelang.calculus.normal_form import normalized, paired
 from modelang.calculus.point import Point
 from modelang.compiler import affine
-from modelang.solvers.ipopt import scalars
+from modelang.solvers.ipopt import scalars, symbols
 from modelang.solvers.ipopt.adapter import Ipopt
 from modelang.solving import sampling
 from tests.solving.formulas import best_on_grid, model
@@ -69,6 +69,36 @@ def test_both_kinds_of_program_reach_a_known_optimum(monkeypatch, name, by_scala
     ).solve()
     assert (solution["x"], solution["y"]) == pytest.approx((0.5, 2))
     assert solution.result.method == "interior point"
+
+
+@pytest.mark.parametrize(
+    "formula",
+    ["x**y / y", "2**x * y**3", "1 / (x * y)", "log(exp(x) + exp(2 * y)) * x", "abs(x - 3 * y) * tan(x)", "(x * y)**2"],
+)
+def test_the_derivatives_from_the_tape_are_those_of_central_differences(formula):
+    instance = normalized(model(f"min {formula}", f"y * ({formula}) <= 1").instance())
+    functions = symbols.program(instance)[1]
+    values, step = np.array([0.7, 1.3]), 1e-4
+
+    def lagrangian(values):
+        point = Point(instance, values)
+        return point.objective + 3 * point.activities[0]
+
+    def differences(function):
+        return lambda at: np.array([function(at + move) - function(at - move) for move in step * np.eye(2)]) / step / 2
+
+    gradient = functions["nlp_grad_f"](values, [])[1].T + 3 * functions["nlp_jac_g"](values, [])[1]
+    hessian = functions["nlp_hess_l"](values, [], 1, 3)
+    assert gradient.full()[0] == pytest.approx(differences(lagrangian)(values), rel=1e-5)
+    assert hessian.full() == pytest.approx(np.triu(differences(differences(lagrangian))(values)), rel=1e-5, abs=1e-5)
+
+
+def test_a_minimum_that_the_barrier_falls_short_of_is_polished_and_shown_strict_in_one_run(tmp_path):
+    """The bound is pressed on so lightly that the first run ends well inside it."""
+    m = model("min 1e-4 * x - cos(y - x)", x={"lb": 0, "ub": 1, "init": 0.5}, y={"init": 0.3})
+    solution = m.solve(log=tmp_path / "log")
+    assert (solution["x"], solution["y"]) == pytest.approx((0, 0), abs=1e-14)
+    assert (tmp_path / "log").read_text().count("modelang: run") == 2
 
 
 @pytest.mark.parametrize(

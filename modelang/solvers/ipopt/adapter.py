@@ -43,14 +43,14 @@ _TERMINATIONS = {
 _USUAL_OPTIONS = ("tol", "max_iter", "print_level", "mu_strategy", "linear_solver", "hessian_approximation")
 _QUIET: dict[str, Any] = {"print_level": 0, "sb": "yes", "option_file_name": ""}
 _PLAIN: dict[str, Any] = {"print_time": False, "show_eval_warnings": False, "no_nlp_grad": True, "calc_lam_p": False}
-_DERIVATIVES = {"grad_f": "nlp_grad_f", "jac_g": "nlp_jac_g", "hess_lag": "nlp_hess_l"}
-"""The settings by which a solver is given derivatives, and its own names for them."""
 _LOG_LEVEL = 5
 _IDLE: dict[tuple[Shape, str], Any] = {}
 """Solvers for small QPs, by shape and options, with the one used last at the end."""
 _MOST_IDLE = 8
 _THREADS = KeptThreads()
 """To start a thread, and warm its memory, takes as long as a few iterations on a small problem."""
+_FASTEST_RATE = 1e-3
+"""Steps are not taken to shrink faster, since the longer one may have been that of a variable in larger units."""
 _MOST_KEPT = 4
 """How many solvers, each with its own options, are kept for the present program."""
 
@@ -72,10 +72,15 @@ class _Watch(casadi.Callback):
     def get_sparsity_in(self, place: int) -> casadi.Sparsity:
         return casadi.Sparsity.scalar() if casadi.nlpsol_out(place) == "f" else casadi.Sparsity(0, 0)
 
-    def eval(self, arguments: Sequence[casadi.DM]) -> list[float]:
+    def has_eval_buffer(self) -> bool:
+        """Plain memory is quicker to hand over than matrices are."""
+        return True
+
+    def eval_buffer(self, arguments: Sequence[memoryview], results: Sequence[memoryview]) -> int:
         self.iteration += 1
-        self.objective = float(arguments[1])
-        return [float(self.is_stopped or self.clock.is_up)]
+        self.objective = arguments[1].cast("d")[0]
+        results[0].cast("d")[0] = float(self.is_stopped or self.clock.is_up)
+        return 0
 
 
 @contextmanager
@@ -114,6 +119,13 @@ def _call(solver: casadi.Function, instance: Instance, parameters: Floats | None
     return outputs, solver.stats()
 
 
+def _next_step(lengths: Sequence[float]) -> float:
+    if len(lengths) < 2:
+        return np.inf
+    before, last = lengths[-2:]
+    return last * max(last / before, _FASTEST_RATE) if last < before else last
+
+
 def _solve_small(instance: Instance, shape: Shape, parameters: Floats, options: Mapping[str, Any]) -> Outputs:
     key = shape, repr(sorted(options.items()))
     # A solver is taken out while it runs, so that no two threads share one.
@@ -133,11 +145,12 @@ class _Program:
     def __init__(self, instance: Instance) -> None:
         self._instance = instance
         self._separation = Separation(instance)
-        self._derivatives: dict[str, Any] = {}
+        self._functions: dict[str, Any] = {}
+        """Those that a solver need not make, by its own names for them."""
         if scalars.is_cheaper(self._separation.instance):
             self._problem = scalars.program(self._separation.instance)
         else:
-            self._problem, self._derivatives = program(self._separation.instance)
+            self._problem, self._functions = program(self._separation.instance)
         self._solvers: dict[str, casadi.Function] = {}
         self.watch = _Watch()
 
@@ -158,9 +171,8 @@ class _Program:
         key = repr(sorted(options.items()))
         solver = self._solvers.pop(key, None)
         if solver is None:
-            solver = _new_solver(self._problem, {**self._derivatives, "iteration_callback": self.watch}, options)
-        if not self._derivatives and "hessian_approximation" not in options:
-            self._derivatives = {setting: solver.get_function(name) for setting, name in _DERIVATIVES.items()}
+            solver = _new_solver(self._problem, {"cache": self._functions, "iteration_callback": self.watch}, options)
+            self._functions |= {name: solver.get_function(name) for name in solver.get_function()}
         if "output_file" not in options:
             self._solvers = dict([*self._solvers.items(), (key, solver)][-_MOST_KEPT:])
         if self.watch.is_stopped:
@@ -193,7 +205,8 @@ class Ipopt:
             raise SolverError(f"Ipopt does not accept the options {dict(request.options)}.")
         if ending == "Insufficient_Memory":
             raise MemoryError
-        corrections = report.get("iterations", {}).get("regularization_size", [])
+        history = report.get("iterations", {})
+        corrections = history.get("regularization_size", [])
         return Claim(
             _TERMINATIONS.get(ending, Termination.numerical_trouble),
             values=np.array(outputs["x"].nonzeros())[: instance.variable_count],
@@ -202,6 +215,7 @@ class Ipopt:
             iterations=max(len(corrections) - 1, 0),
             # Near a saddle, the last step would have needed a correction of the Hessian.
             curves_upward=len(corrections) > 1 and corrections[-1] == 0,
+            next_step=_next_step(history.get("d_norm", [])[1:]),
         )
 
     def _watched(self, instance: Instance, request: Request, options: Mapping[str, Any]) -> Outputs:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 from modelang.solvers.contract import Care, Request
 
@@ -19,16 +20,29 @@ _USUAL: dict[str, Any] = {
     # MUMPS maps its workspace anew for each factorization, by default at 11 times the estimate. It grows if need be.
     "mumps_mem_percent": 50,
 }
+_LAZY_REFINEMENT: dict[str, Any] = {"min_refinement_steps": 0}
+"""A step is still refined if its residual is large."""
 _BY_CARE: dict[Care, dict[str, Any]] = {
-    # A step is still refined if its residual is large.
-    Care.usual: {"min_refinement_steps": 0},
+    Care.usual: _LAZY_REFINEMENT,
     Care.tight: {"mu_strategy": "adaptive"},
     # Where the rows leave no interior, the duals run away unless the bounds are eased.
     Care.different: {"bound_relax_factor": 1e-10},
-    Care.polish: {"tol": 1e-15, "max_iter": 5, "acceptable_iter": 0, "accept_every_trial_step": "yes"},
+    Care.polish: {
+        "tol": 1e-15,
+        "max_iter": 5,
+        "acceptable_iter": 0,
+        "accept_every_trial_step": "yes",
+        **_LAZY_REFINEMENT,
+    },
     # The usual barrier outweighs the slight slope beyond an inflection, and would carry the start back across it.
     # So might the usual push off the bounds.
-    Care.near: {"mu_init": 1e-9, "bound_mult_init_method": "mu-based", "bound_push": 1e-5, "slack_bound_push": 1e-5},
+    Care.near: {
+        "mu_init": 1e-9,
+        "bound_mult_init_method": "mu-based",
+        "bound_push": 1e-5,
+        "slack_bound_push": 1e-5,
+        **_LAZY_REFINEMENT,
+    },
 }
 _NEGLIGIBLE = 1e-12
 _LEAST_SECONDS = 1e-6
@@ -37,7 +51,7 @@ _LEAST_SECONDS = 1e-6
 
 def options_for(instance: Instance, request: Request) -> dict[str, Any]:
     options = _USUAL | _BY_CARE[request.care]
-    sizes = np.abs(instance.matrix.csc.data)
+    sizes = np.abs(affine.entries(instance.matrix).data)
     if sizes.min(initial=np.inf) < _NEGLIGIBLE * sizes.max(initial=0.0):
         # MUMPS would scale such an entry up, and then fill its factors in looking for stable pivots.
         options |= {"mumps_scaling": 0, "mumps_pivtol": 1e-10}

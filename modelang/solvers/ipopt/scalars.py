@@ -1,7 +1,7 @@
 """A tiny instance as scalar expressions, whose derivatives CasADi works out by itself.
 
 Each call to CasADi costs as much as the derivatives of a few scalars do. To assemble them from the tape takes some
-sixty calls for each step, however short it is, and its value alone takes five.
+thirty calls for each step, however short it is, and its value alone takes five.
 """
 
 from __future__ import annotations
@@ -11,12 +11,13 @@ from typing import Any
 import casadi
 import numpy as np
 
+from modelang.compiler import affine as affines
 from modelang.compiler import tape as tapes
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Affine
-from modelang.solvers.ipopt.symbols import columns_between, function_for
+from modelang.solvers.ipopt.symbols import as_numbers, function_for
 
-_WORK_FOR_A_STEP = 2000
+_WORK_FOR_A_STEP = 1300
 """In sweeps over one entry: what it costs to assemble the derivatives of one step."""
 _FIXED_SWEEPS = 15
 """CasADi sweeps over the entries about so often, and at worst once more for each variable."""
@@ -27,13 +28,15 @@ def is_cheaper(instance: Instance) -> bool:
     if any(step.segments is not None for step in instance.tape):
         return False
     arguments = [argument.matrix for step in instance.tape for argument in step.arguments]
-    entries = sum(matrix.csc.nnz for matrix in (instance.objective.matrix, instance.matrix, *arguments))
+    entries = sum(
+        len(affines.entries(matrix).data) for matrix in (instance.objective.matrix, instance.matrix, *arguments)
+    )
     return bool(entries * (_FIXED_SWEEPS + instance.variable_count) <= _WORK_FOR_A_STEP * len(instance.tape))
 
 
 class _Arithmetic:
     def affine(self, affine: Affine, columns: Any) -> Any:
-        matrix = columns_between(affine.matrix.csc, 0, columns.numel())
+        matrix = as_numbers(affines.entries(affine.matrix), len(affine), columns.numel())
         return casadi.mac(matrix, columns, casadi.DM(affine.constant.tolist()))
 
     def apply(self, step: tapes.Step, arguments: list[Any]) -> Any:
