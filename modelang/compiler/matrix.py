@@ -22,6 +22,8 @@ _FEW_ADDED_SHARE = 0.1
 """Added entries are kept beside the old sparse form. Past this share, a new one pays for itself in quicker products."""
 _SHORT = 2000
 """Up to so many entries, NumPy sorts and multiplies them in less time than SciPy takes to check its arguments."""
+_FEW_BLOCKS = 30
+"""A matrix that gains a block with each cut must not go through them all again for each solve."""
 
 
 class Entries(NamedTuple):
@@ -159,7 +161,7 @@ class Matrix:
     @cached_property
     def is_short(self) -> bool:
         """Whether it has so few entries that `short_entries` serves better than `csc`."""
-        return len(self.blocks) <= _SHORT and sum(math.prod(block.shape) for block in self.blocks) <= _SHORT
+        return len(self.blocks) <= _FEW_BLOCKS and sum(math.prod(block.shape) for block in self.blocks) <= _SHORT
 
     @cached_property
     def short_entries(self) -> Entries:
