@@ -181,6 +181,206 @@ def response_pyomo(doses, readings):
     return solved_by_ipopt(m)
 
 
+def _rates(heat, speed, functions):
+    """Of the reactions from A to B and from B to C, at a temperature in hundreds of kelvins."""
+    return 4000 * speed * functions.exp(-25 / heat), 620_000 * functions.exp(-50 / heat)
+
+
+def batch_modelang(steps, speed):
+    """The temperatures over time that leave the most of B in a batch reactor, by implicit Euler steps."""
+    m = ml.Model("batch")
+    TIMES = m.set("TIMES", range(steps + 1))
+    STEPS = m.set("STEPS", range(steps))
+    A = m.var("A", TIMES, lb=0, ub=1, init=0.5)
+    B = m.var("B", TIMES, lb=0, ub=1, init=0.5)
+    Heat = m.var("Heat", STEPS, lb=2.98, ub=3.98, init=3.4)
+    A[0].fix(1)
+    B[0].fix(0)
+    Made = m.expression("Made", (_rates(Heat[t], speed, ml)[0] * A[t + 1] ** 2 / steps for t in STEPS))
+    Lost = m.expression("Lost", (_rates(Heat[t], speed, ml)[1] * B[t + 1] / steps for t in STEPS))
+    m.constraint("OfA", (A[t + 1] == A[t] - Made[t] for t in STEPS))
+    m.constraint("OfB", (B[t + 1] == B[t] + Made[t] - Lost[t] for t in STEPS))
+    m.maximize("Yield", B[steps])
+    return m
+
+
+def batch_pyomo(steps, speed):
+    m = pyo.ConcreteModel()
+    m.a = pyo.Var(range(steps + 1), bounds=(0, 1), initialize=0.5)
+    m.b = pyo.Var(range(steps + 1), bounds=(0, 1), initialize=0.5)
+    m.heat = pyo.Var(range(steps), bounds=(2.98, 3.98), initialize=3.4)
+    m.a[0].fix(1)
+    m.b[0].fix(0)
+    rates = [_rates(heat, speed, pyo) for heat in m.heat.values()]
+    made = [rates[t][0] * m.a[t + 1] ** 2 / steps for t in range(steps)]
+    lost = [rates[t][1] * m.b[t + 1] / steps for t in range(steps)]
+    m.of_a = pyo.Constraint(range(steps), rule=lambda _, t: m.a[t + 1] == m.a[t] - made[t])
+    m.of_b = pyo.Constraint(range(steps), rule=lambda _, t: m.b[t + 1] == m.b[t] + made[t] - lost[t])
+    m.objective = pyo.Objective(expr=m.b[steps], sense=pyo.maximize)
+    return solved_by_ipopt(m)
+
+
+def ferry_modelang(currents):
+    """Zermelo's problem: the headings that cross a river soonest, in strips of one width, to land straight opposite."""
+    m = ml.Model("ferry")
+    STRIPS = m.set("STRIPS", range(len(currents)))
+    current = m.param("current", STRIPS, value=currents)
+    Heading = m.var("Heading", STRIPS, lb=-1.4, ub=1.4)
+    Time = m.var("Time", STRIPS, lb=0, init=1)
+    m.constraint("Cross", (Time[i] * ml.cos(Heading[i]) == 1 for i in STRIPS))
+    m.constraint("Land", Sum(Time[i] * (current[i] - ml.sin(Heading[i])) for i in STRIPS) == 0)
+    m.minimize("Passage", Sum(Time[i] for i in STRIPS))
+    return m
+
+
+def ferry_pyomo(currents):
+    m = pyo.ConcreteModel()
+    current = currents.tolist()
+    strips = range(len(current))
+    m.heading = pyo.Var(strips, bounds=(-1.4, 1.4))
+    m.time = pyo.Var(strips, bounds=(0, None), initialize=1)
+    m.cross = pyo.Constraint(strips, rule=lambda _, i: m.time[i] * pyo.cos(m.heading[i]) == 1)
+    m.land = pyo.Constraint(expr=sum(m.time[i] * (current[i] - pyo.sin(m.heading[i])) for i in strips) == 0)
+    m.objective = pyo.Objective(expr=sum(m.time.values()))
+    return solved_by_ipopt(m)
+
+
+def prices_data(count, random):
+    return random.uniform(1, 3, count), random.uniform(0.8, 1.5, count), random.uniform(0.5, 1.5, count)
+
+
+def prices_modelang(appeals, sensitivities, costs):
+    """The most profitable prices for products that share a market by the logit rule, when half of it can be served."""
+    m = ml.Model("prices")
+    GOODS = m.set("GOODS", range(len(costs)))
+    appeal = m.param("appeal", GOODS, value=appeals)
+    sensitivity = m.param("sensitivity", GOODS, value=sensitivities)
+    cost = m.param("cost", GOODS, value=costs)
+    Price = m.var("Price", GOODS, lb=0, ub=10, init=3)
+    Share = m.var("Share", GOODS, lb=0, init=0.01)
+    Rest = m.var("Rest", lb=0.5, init=0.6)
+    m.constraint("Choice", (Share[i] == Rest * ml.exp(appeal[i] - sensitivity[i] * Price[i]) for i in GOODS))
+    m.constraint("Market", Rest + Sum(Share[i] for i in GOODS) == 1)
+    m.maximize("Profit", Sum((Price[i] - cost[i]) * Share[i] for i in GOODS))
+    return m
+
+
+def prices_pyomo(*arrays):
+    m = pyo.ConcreteModel()
+    appeal, sensitivity, cost = (array.tolist() for array in arrays)
+    goods = range(len(cost))
+    m.price = pyo.Var(goods, bounds=(0, 10), initialize=3)
+    m.share = pyo.Var(goods, bounds=(0, None), initialize=0.01)
+    m.rest = pyo.Var(bounds=(0.5, None), initialize=0.6)
+    m.choice = pyo.Constraint(
+        goods, rule=lambda _, i: m.share[i] == m.rest * pyo.exp(appeal[i] - sensitivity[i] * m.price[i])
+    )
+    m.market = pyo.Constraint(expr=m.rest + sum(m.share.values()) == 1)
+    m.objective = pyo.Objective(expr=sum((m.price[i] - cost[i]) * m.share[i] for i in goods), sense=pyo.maximize)
+    return solved_by_ipopt(m)
+
+
+def tanks_modelang(count, saturation):
+    """The least volume of stirred tanks in series that takes out nine tenths of a substrate, by Monod's kinetics."""
+    m = ml.Model("tanks")
+    TANKS = m.set("TANKS", range(count))
+    Level = m.var("Level", m.set("PIPES", range(count + 1)), lb=0.1, ub=1, init=0.5)
+    Volume = m.var("Volume", TANKS, lb=0, init=1)
+    Level[0].fix(1)
+    Level[count].fix(0.1)
+    uptake = (Level[i] - Level[i + 1] == Volume[i] * Level[i + 1] / (saturation + Level[i + 1]) for i in TANKS)
+    m.constraint("Uptake", uptake)
+    m.minimize("Total", Sum(Volume[i] for i in TANKS))
+    return m
+
+
+def tanks_pyomo(count, saturation):
+    m = pyo.ConcreteModel()
+    m.level = pyo.Var(range(count + 1), bounds=(0.1, 1), initialize=0.5)
+    m.volume = pyo.Var(range(count), bounds=(0, None), initialize=1)
+    level, volume = m.level, m.volume
+    level[0].fix(1)
+    level[count].fix(0.1)
+    m.uptake = pyo.Constraint(
+        range(count),
+        rule=lambda _, i: level[i] - level[i + 1] == volume[i] * level[i + 1] / (saturation + level[i + 1]),
+    )
+    m.objective = pyo.Objective(expr=sum(volume.values()))
+    return solved_by_ipopt(m)
+
+
+_MASTS = np.array([[0.0, 0.0], [10.0, 0.0], [10.0, 10.0], [0.0, 10.0], [5.0, -2.0]])
+
+
+def ranges_data(count, random):
+    places = random.uniform(2, 8, (count, 1, 2))
+    return (np.linalg.norm(places - _MASTS, axis=2) + random.normal(0, 0.1, (count, len(_MASTS))),)
+
+
+def ranges_modelang(distances):
+    """The places of receivers that best fit their measured distances from five masts."""
+    m = ml.Model("ranges")
+    RECEIVERS = m.set("RECEIVERS", range(len(distances)))
+    MASTS = m.set("MASTS", range(len(_MASTS)))
+    east = m.param("east", MASTS, value=_MASTS[:, 0])
+    north = m.param("north", MASTS, value=_MASTS[:, 1])
+    measured = m.param("measured", RECEIVERS, MASTS, value=distances)
+    X = m.var("X", RECEIVERS, init=5)
+    Y = m.var("Y", RECEIVERS, init=5)
+    misfit = Sum(
+        (ml.sqrt((X[i] - east[j]) ** 2 + (Y[i] - north[j]) ** 2) - measured[i, j]) ** 2
+        for i in RECEIVERS
+        for j in MASTS
+    )
+    m.minimize("Misfit", misfit)
+    return m
+
+
+def ranges_pyomo(distances):
+    m = pyo.ConcreteModel()
+    m.x = pyo.Var(range(len(distances)), initialize=5)
+    m.y = pyo.Var(range(len(distances)), initialize=5)
+    misfit = sum(
+        (pyo.sqrt((m.x[i] - east) ** 2 + (m.y[i] - north) ** 2) - measured) ** 2
+        for i, own in enumerate(distances.tolist())
+        for (east, north), measured in zip(_MASTS.tolist(), own, strict=True)
+    )
+    m.objective = pyo.Objective(expr=misfit)
+    return solved_by_ipopt(m)
+
+
+def lives_data(count, random):
+    """The hours that each part has run, and whether it then failed or outlasted the trial."""
+    hours = 3 * random.weibull(1.7, count)
+    return np.minimum(hours, 4.0), 1.0 * (hours < 4)
+
+
+def _log_likelihood(hours, failed, shape, scale, functions):
+    hazard = functions.log(shape / scale) + (shape - 1) * functions.log(hours / scale)
+    return failed * hazard - (hours / scale) ** shape
+
+
+def lives_modelang(times, failures):
+    m = ml.Model("lives")
+    PARTS = m.set("PARTS", range(len(times)))
+    hours = m.param("hours", PARTS, value=times)
+    failed = m.param("failed", PARTS, value=failures)
+    Shape = m.var("Shape", lb=0.1, init=1)
+    Scale = m.var("Scale", lb=0.1, init=1)
+    m.maximize("Likelihood", Sum(_log_likelihood(hours[i], failed[i], Shape, Scale, ml) for i in PARTS))
+    return m
+
+
+def lives_pyomo(times, failures):
+    m = pyo.ConcreteModel()
+    m.shape = pyo.Var(bounds=(0.1, None), initialize=1)
+    m.scale = pyo.Var(bounds=(0.1, None), initialize=1)
+    parts = zip(times.tolist(), failures.tolist(), strict=True)
+    likelihood = sum(_log_likelihood(hours, failed, m.shape, m.scale, pyo) for hours, failed in parts)
+    m.objective = pyo.Objective(expr=likelihood, sense=pyo.maximize)
+    return solved_by_ipopt(m)
+
+
 CASES = [
     Case(
         "Hock and Schittkowski, by number",
@@ -199,7 +399,7 @@ CASES = [
         tiny=20,
     ),
     Case("charges on a sphere, by plain loops", charges_data, formulas_modelang, formulas_pyomo, (6, 15), tiny=3),
-    Case("hanging chain, links", chain_data, chain_modelang, chain_pyomo, (40, 200), tiny=10, is_held_out=True),
+    Case("hanging chain, links", chain_data, chain_modelang, chain_pyomo, (40, 200), tiny=10),
     Case(
         "economic growth, years",
         lambda years, random: (random.uniform(0.9, 1.1, years),),
@@ -207,7 +407,6 @@ CASES = [
         growth_pyomo,
         sizes=(30, 150),
         tiny=5,
-        is_held_out=True,
     ),
     Case(
         "dose and response, readings",
@@ -216,6 +415,35 @@ CASES = [
         response_pyomo,
         sizes=(48, 384),
         tiny=24,
+    ),
+    Case(
+        "batch reactor, steps",
+        lambda steps, random: (steps, random.uniform(0.9, 1.1)),
+        batch_modelang,
+        batch_pyomo,
+        sizes=(25, 150),
+        tiny=5,
         is_held_out=True,
     ),
+    Case(
+        "ferry across a current, strips",
+        lambda strips, random: (random.uniform(0.1, 0.7, strips),),
+        ferry_modelang,
+        ferry_pyomo,
+        sizes=(25, 200),
+        tiny=4,
+        is_held_out=True,
+    ),
+    Case("logit prices, products", prices_data, prices_modelang, prices_pyomo, (10, 100), tiny=3, is_held_out=True),
+    Case(
+        "tanks in series",
+        lambda count, random: (count, random.uniform(0.4, 0.6)),
+        tanks_modelang,
+        tanks_pyomo,
+        sizes=(5, 40),
+        tiny=3,
+        is_held_out=True,
+    ),
+    Case("places from ranges, receivers", ranges_data, ranges_modelang, ranges_pyomo, (5, 60), 2, is_held_out=True),
+    Case("Weibull lives, parts", lives_data, lives_modelang, lives_pyomo, (50, 400), tiny=20, is_held_out=True),
 ]
