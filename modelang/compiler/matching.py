@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from modelang.algebra.errors import DataError
-from modelang.algebra.nodes import Add, Compare, Constant, Dummy, Negate, Neighbour, Node, Reference
+from modelang.algebra.nodes import Add, Compare, Constant, Dummy, Lookup, Negate, Neighbour, Node, Reference
 from modelang.algebra.walking import ARITHMETIC, children
 from modelang.compiler.arithmetic import is_numeric
 from modelang.compiler.atoms import Domain, encode
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from modelang.compiler.evaluator import Evaluator
     from modelang.compiler.sets import Groups
 
-_KEYS = (Dummy, Reference, Constant, Neighbour)
+_KEYS = (Dummy, Reference, Lookup, Constant, Neighbour)
 """The nodes whose text is someone's spelling of a key. What a formula makes of text, such as its initial, is not."""
 
 

@@ -18,6 +18,7 @@ from modelang.algebra.nodes import Node
 from modelang.algebra.source import Position, calling_line
 from modelang.algebra.walking import declarations_in
 from modelang.compiler.frame import Frame
+from modelang.compiler.matching import snapped_set
 from modelang.compiler.members import Members
 from modelang.workspace.data import Slot
 from modelang.workspace.workspace import Workspace
@@ -120,8 +121,11 @@ def _check(pins: list[_Pin], causes: dict[Node, str], workspace: Workspace) -> N
 
 
 def _stands(pin: _Pin, workspace: Workspace) -> bool:
-    evaluate = workspace.evaluator.members if isinstance(pin.value, Members) else workspace.evaluator.data_value
     try:
-        return bool(evaluate(pin.node, Frame()) == pin.value)
+        if not isinstance(pin.value, Members):
+            return bool(workspace.evaluator.data_value(pin.node, Frame()) == pin.value)
+        members = workspace.evaluator.members(pin.node, Frame())
+        # An older pickle holds the members of a span with the rounding errors of its steps.
+        return pin.value.size == members.size and snapped_set(pin.value, members) == members
     except DataError:
         return False

@@ -88,6 +88,17 @@ def test_attributes_of_a_model_may_hold_its_declarations():
     assert [line.split()[0] for line in repr(m.part).split("\n  ")] == ["block", "var", "var", *["constraint"] * 2]
 
 
+def test_ordinary_python_in_a_block():
+    m, rate = ml.Model(), {"a": 1, "b": 10}
+    T, Cost, b = m.set("T", [1, 2, 3]), m.total("Cost"), m.block("b", m.set("SITES", list(rate)))
+    size = b.param("size", value=[1, 2])
+    X = b.var("X", T, lb=lambda t: rate[b.key])
+    Y = b.var("Y", T, lb=lambda t: size * int(str(t)))
+    b.add_to(Cost, sum(X[t] + Y[t] for t in T))
+    m.minimize("Least", Cost)
+    assert m.solve().objective == approx(3 * 11 + 3 * 6)
+
+
 def test_indices_of_one_name_are_shown_apart():
     m = market()
     T = m["T"]

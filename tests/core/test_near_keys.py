@@ -26,6 +26,11 @@ def network(nodes, arcs):
     return m, NODES, ARCS
 
 
+def by_dict(head, m, NODES):
+    PLACES = m.set("PLACES", list(head))
+    return Sum(1 for n in NODES for place in PLACES if head[place] == n)
+
+
 # Each counts the arcs that end at a node.
 COUNTS = {
     "equal": lambda m, NODES, ARCS: Sum(Sum(1 for i, j in ARCS if j == n) for n in NODES),
@@ -37,6 +42,7 @@ COUNTS = {
     "pair": lambda m, NODES, ARCS: Sum(1 for i in NODES for j in NODES if (i, j) in ARCS),
     "family": lambda m, NODES, ARCS: Sum(1 for i in NODES for j in NODES if j in m["OUT"][i]),
     "parameter": lambda m, NODES, ARCS: Sum(1 for n in NODES for i, j in ARCS if m["head"][i, j] == n),
+    "dict": lambda m, NODES, ARCS: by_dict({place: j for place, (_, j) in enumerate(m.value(ARCS))}, m, NODES),
     "intersection": lambda m, NODES, ARCS: ml.card(ARCS & NODES * NODES),
     "difference": lambda m, NODES, ARCS: 3 - ml.card(ARCS - NODES * NODES),
 }

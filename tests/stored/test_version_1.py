@@ -50,6 +50,14 @@ def test_sweeps_programs_and_fits_open(stored):
     assert list(stored["fit"].coefficients) == approx([0.8, 2.3])
 
 
+def test_a_span_with_a_decimal_step_keeps_its_data_and_pins():
+    """The model is min Sum(X) with X[t] >= least[t] written out row by row, over span(0, 1, 0.1)."""
+    m = pickle.loads(gzip.decompress(STORED.with_name("version_1_steps.pickle.gz").read_bytes()))
+    assert m.solve().objective == approx(55)
+    m.assign(least=2)
+    assert m.solve().objective == approx(22)
+
+
 def test_the_file_opens_before_modelang_is_imported():
     script = "import gzip, pickle, sys; print(pickle.load(gzip.open(sys.argv[1]))['mix solved'].objective)"
     shown = subprocess.run([sys.executable, "-c", script, STORED], capture_output=True, text=True, check=True).stdout
