@@ -93,7 +93,7 @@ def norm(terms: Iterable[Any], p: float = 2) -> Formula:
         return call("sqrt", _aggregate("sum", terms, lambda term: _term(term) ** 2, "ml.norm"))
     if p in (1, math.inf):
         return _aggregate("sum" if p == 1 else "max", terms, lambda term: abs(_term(term)), "ml.norm")
-    return _aggregate("sum", terms, lambda term: abs(_term(term)) ** p, "ml.norm") ** (1 / p)
+    return _aggregate("sum", terms, lambda term: abs(_term(term)) ** p, "ml.norm") ** (as_formula(1) / p)
 
 
 def huber(r: Any, k: Any) -> Formula:
