@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from modelang.calculus.intervals import HUGE, implied_bounds, without_huge
-from modelang.calculus.operations import OPERATIONS
+from modelang.calculus.operations import OPERATIONS, SMOOTH
 from modelang.calculus.point import Point, finite
 from modelang.calculus.sizes import EPSILON, Grains, less_whole_terms, nonzero_sizes, smaller_side
 from modelang.compiler import affine
@@ -24,6 +24,8 @@ _LARGE_GRAIN = 1e5
 _LARGE_SLOPE = 1e4
 _USUAL_SLOPE = 16.0
 _USUAL_COST = 1024.0
+_USUAL_CURVED_COST = 32.0
+"""A global solver meets curved terms to an absolute tolerance, and stalls if that asks for too many digits."""
 _LARGEST_COST = 1e15
 _FAR = 1e5
 """A variable that lies so far from zero is measured from where it lies."""
@@ -203,7 +205,8 @@ def with_objective(scaling: Scaling, instance: Instance, grains: Grains | None =
     if largest == 0 or (1.0 if instance.integer.any() else _SMALL) <= largest <= _LARGE:
         return scaling
     if largest < _LARGE:
-        factor = _USUAL_COST / largest
+        is_curved = any(step.operation in SMOOTH for step in instance.tape)
+        factor = (_USUAL_CURVED_COST if is_curved else _USUAL_COST) / largest
     else:
         factor = min(1.0, _USUAL_COST / float(costs[costs > 0].min()), _LARGEST_COST / largest)
     return replace(scaling, objective=scaling.objective * float(power_of_two(factor)))

@@ -10,10 +10,8 @@ from modelang.calculus.quadratics import Sparse, quadratic_objective
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Floats
-from modelang.solvers.contract import Request
+from modelang.solvers.contract import INTERIOR_POINT, Request
 from modelang.verdict.answers import Claim, Termination
-
-METHOD = "interior point"
 
 
 class ConvexArrays:
@@ -78,5 +76,5 @@ class ConvexArrays:
             duals=duals[: instance.row_count] * (instance.sign / self.scale),
             cone_duals=duals[instance.row_count :] / self.scale,
             iterations=iterations,
-            method=METHOD,
+            method=INTERIOR_POINT,
         )

@@ -18,7 +18,7 @@ from modelang.rewrites.kinks import needs_choice
 from modelang.rewrites.linearization import CONTINUOUS, GENERAL, GLOBAL
 from modelang.rewrites.order import Form
 from modelang.solvers import registry
-from modelang.solvers.contract import Solver
+from modelang.solvers.contract import Capabilities, Solver
 from modelang.solving.settings import Settings
 
 
@@ -84,9 +84,7 @@ def _named(instance: Instance, solver: Solver) -> Iterator[Choice]:
         form = Form(instance).fitted_to(solver.capabilities)
     except NotConicError as error:
         _refuse_integers(solver, instance)
-        takes = "convex models that cones can state" if solver.capabilities.constraints else "convex QPs"
-        if not solver.capabilities.needs_convexity:
-            takes = "linear and quadratic terms, and convex models with norms"
+        takes = _what_it_takes(solver.capabilities)
         raise SolverError(
             f"{solver.title} takes only {takes}, and {error.message} is not known to fit one. "
             "Leave solver= out, and the model goes to a solver that fits it.",
@@ -96,6 +94,12 @@ def _named(instance: Instance, solver: Solver) -> Iterator[Choice]:
     yield Choice(solver, form)
     if solver.capabilities.needs_convexity:
         yield Choice(registry.LOCAL, Form(instance).fitted_to(registry.LOCAL.capabilities), is_witness=True)
+
+
+def _what_it_takes(capabilities: Capabilities) -> str:
+    if not capabilities.needs_convexity:
+        return "linear and quadratic terms, and convex models with norms"
+    return "convex models that cones can state" if capabilities.constraints & CONES.keys() else "convex QPs"
 
 
 def _those_that_fit(solvers: Iterable[Solver], written: Instance, lifted: Form) -> Iterator[Choice]:

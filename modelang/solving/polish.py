@@ -26,15 +26,20 @@ Array = Any
 """A matrix of NumPy's or of SciPy's. Small ones are dense, since each call on a sparse one costs as much as a solve."""
 
 _MOST_STEPS = 8
+"""Two or three are usual. The rest are for a first guess at the face that was wrong."""
 _SETTLED = 1e-8
 """After a step of this share of the point's size, quadratic convergence has left nothing to gain."""
 _SMALL_ENTRIES = 100_000
+"""A program whose dense matrices have no more entries is kept dense throughout."""
 _DENSE_SIZE = 300
 _DENSE_SHARE = 0.1
+"""A system of up to that size, or with over this share of its entries, is quicker to factor as a dense one."""
 _REGULARIZATION = 1e-11
 """It lets a singular system be solved, with a short step along each direction in which nothing changes."""
 _REFINEMENTS = 3
+"""Each takes off most of the error that the regularization has left."""
 _SWEEPS = 3
+"""Of equilibration, which only has to bring the rows within a few powers of ten."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -67,9 +67,10 @@ def proof(feasibility: Feasibility, duals: Floats, cone_slack: float = 0.0) -> P
         float(np.abs(duals[rows]) @ feasibility.sizes(rows))
     ):
         return Proof(duals, reduced, shortfall, None)
-    if abs(cone_slack) >= error / 3:
+    row_error = float(np.abs(row_charges).sum())
+    if abs(cone_slack) > max(row_error, column_charges.sum()):
         return Proof(duals, reduced, shortfall, "the gap in its cones is still open")
-    if column_charges.sum() >= error / 3:
+    if column_charges.sum() >= row_error:
         name = instance.variable_label(int(columns[np.argmax(column_charges)]))
         return Proof(duals, reduced, shortfall, f"the objective could still gain by a change in {name}")
     name = instance.row_label(int(rows[np.argmax(np.abs(row_charges))]))

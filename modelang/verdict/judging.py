@@ -11,6 +11,7 @@ from modelang.calculus.conic_program import conic_program
 from modelang.calculus.point import Point, snapped, weighted
 from modelang.calculus.sizes import largest_datum
 from modelang.compiler.instance import Instance
+from modelang.compiler.matrix import Floats
 from modelang.verdict.answers import Claim, Result, Status, Termination
 from modelang.verdict.duality import proof
 from modelang.verdict.feasibility import Feasibility
@@ -68,7 +69,7 @@ def judge_continuous(
         # Along a curved valley every slope can be small far from the optimum. Only the solver's steps tell.
         fault = f'the solver ended with "{claim.termination}"' if point.cost.any() else None
     if fault is None and instance.tape:
-        fault = _swamped_objective(point) or (_gain_further_out(point) if convex else None)
+        fault = _swamped_objective(feasibility, shown.duals) or (_gain_further_out(point) if convex else None)
     if fault is not None:
         result = _short_of_optimal(Status.feasible, claim, Termination.unconfirmed, fault)
         return replace(result, values=point.values, objective=point.objective)
@@ -89,12 +90,18 @@ def judge_continuous(
     return replace(result, status=Status.optimal, bound=bound, gap=gap)
 
 
-def _swamped_objective(point: Point) -> str | None:
-    """Why a point is no optimum, if it has run so far beyond the data that its objective is mostly rounding."""
+def _swamped_objective(feasibility: Feasibility, duals: Floats) -> str | None:
+    """Why a point is no optimum, if it has run so far beyond the data that its objective is mostly rounding.
+
+    That of the rows counts too, at their duals: a row that only rounding lets hold can buy any objective.
+    """
+    point = feasibility.point
     largest = np.abs(point.values).max(initial=0.0)
     if largest <= CEILING or largest <= CEILING * largest_datum(point.instance):
         return None
-    rounding = ROUNDING * float(weighted(np.abs(point.cost), np.abs(point.columns)).sum())
+    rows = np.flatnonzero(duals)
+    terms = weighted(np.abs(point.cost), np.abs(point.columns)).sum() + np.abs(duals[rows]) @ feasibility.sizes(rows)
+    rounding = ROUNDING * float(terms)
     if rounding <= MOST_FORGIVEN * Gap(point).scale:
         return None
     return "the values are so large that rounding swamps the objective"

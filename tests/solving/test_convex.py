@@ -51,7 +51,7 @@ KNOWN = [
     (["min norm([x, y], 4) + x / 10"], {}, "clarabel", 0, [0, 0], []),
     (["min norm([x - 1, y - 2, x + y], 1) + norm([x, y], float('inf'))"], {}, "highs", 3, [0, 0], []),
     (["min (x**2 + y**2)**0.75 - x"], {}, "clarabel", -4 / 27, [4 / 9, 0], []),
-    (["min (x**2 + y**2)**2 - 4 * x"], {}, None, -3, [1, 0], []),
+    (["min (x**2 + y**2)**2 - 4 * x"], {}, "ipopt", -3, [1, 0], []),
     (["min Max(0, 1 - x)**2 + x**2 + norm([y, x - y])**2"], {}, "clarabel", 0.6, [0.4, 0.2], []),
     (["min 1 / x + x / 4 + y**-2 + 2 * y"], XY, "ipopt", 4, [2, 1], []),
     (["min exp(x) - x + 2**y - y * log(2)"], {}, "ipopt", 2, [0, 0], []),
@@ -68,7 +68,7 @@ KNOWN = [
 @pytest.mark.parametrize(("formulas", "variables", "default", "optimum", "values", "duals"), KNOWN)
 def test_a_known_optimum_to_the_last_digits(formulas, variables, default, optimum, values, duals, named):
     result = model(*formulas, **variables).solve(solver=named).result
-    assert (result.status, result.solver) == ("optimal", named or default or result.solver)
+    assert (result.status, result.solver) == ("optimal", named or default)
     assert result.objective == approx(optimum, rel=1e-10, abs=1e-11)
     assert result.values == approx(values, rel=1e-8, abs=1e-8)
     assert len(result.duals) == len(formulas) - 1
@@ -130,13 +130,14 @@ def test_ipopt_reaches_a_tip_too(extra, solver, status):
     [
         (["min (x - y)**2 - 1e-9 * x", "x + y >= 1"], {"x": (0, 1e12), "y": {}}, -1000),
         (["min (x - y)**2 - 1e-9 * x"], XY, None),
+        (["min y", "norm([x, y]) <= x"], {}, 0),
         (["min -3 * x - 2 * y + 45 * x * x - 90 * x * y + 45 * y * y + 30 * (x - y) * z + 5 * z * z"], XYZ, None),
         (["min -3 * x + log(exp(2 - 3 * x)) / 2 + 5 * (3 * y - 2 * x + 4)**2"], {"x": {}, "y": POSITIVE}, None),
     ],
 )
 def test_a_slight_slope_along_a_valley_is_no_optimum(formulas, variables, optimum):
     result = model(*formulas, **variables).solve(time_limit=1).result
-    assert not result.is_optimum or result.objective == approx(optimum)
+    assert not result.is_optimum or result.objective == approx(optimum, abs=1e-3)
 
 
 def test_products_with_weights_that_underflow_are_gathered():

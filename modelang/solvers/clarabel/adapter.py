@@ -14,8 +14,8 @@ from modelang.algebra.errors import SolverError, suggest
 from modelang.calculus.cones import cone_steps, power_exponents
 from modelang.compiler.instance import Instance
 from modelang.compiler.tape import Step
-from modelang.solvers.contract import Care, Request
-from modelang.solvers.convex_arrays import METHOD, ConvexArrays
+from modelang.solvers.contract import INTERIOR_POINT, Care, Request
+from modelang.solvers.convex_arrays import ConvexArrays
 from modelang.solvers.log import log_file
 from modelang.solvers.waiting import OverdueError, on_a_joined_thread, wait_for
 from modelang.verdict.answers import Claim, Termination
@@ -127,11 +127,11 @@ class Clarabel:
                 job = partial(_run, problem, settings, watch, log)
                 solution = wait_for(job, request.clock, watch.stop, watch.describe, on_a_joined_thread)
         except OverdueError:
-            return Claim(Termination.time_limit, method=METHOD)
+            return Claim(Termination.time_limit, method=INTERIOR_POINT)
         termination = _termination(solution, watch, request)
         if termination in (Termination.infeasible, Termination.unbounded):
             ray = arrays.ray(np.array(solution.x)) if termination is Termination.unbounded else None
-            return Claim(termination, ray=ray, iterations=solution.iterations, method=METHOD)
+            return Claim(termination, ray=ray, iterations=solution.iterations, method=INTERIOR_POINT)
         duals = np.bincount(rows, -signs * np.array(solution.z), height + count)[:height].astype(float)
         return arrays.claim(termination, np.array(solution.x), duals, solution.iterations)
 

@@ -16,8 +16,8 @@ import piqp
 
 from modelang.algebra.errors import SolverError, suggest
 from modelang.compiler.instance import Instance
-from modelang.solvers.contract import Care, Request, UnfitError
-from modelang.solvers.convex_arrays import METHOD, ConvexArrays
+from modelang.solvers.contract import INTERIOR_POINT, Care, Request, UnfitError
+from modelang.solvers.convex_arrays import ConvexArrays
 from modelang.solvers.log import log_file
 from modelang.solvers.piqp import running
 from modelang.solvers.piqp.work import estimate
@@ -81,14 +81,14 @@ class Piqp:
             else:
                 answer = _run_apart(arguments, request)
         except OverdueError:
-            return Claim(Termination.time_limit, method=METHOD)
+            return Claim(Termination.time_limit, method=INTERIOR_POINT)
         if answer["status"] == "PIQP_INVALID_SETTINGS":
             raise SolverError(f"PIQP does not accept the options {dict(request.options)}.")
         termination = _TERMINATIONS.get(answer["status"], Termination.numerical_trouble)
         if answer["status"] == "PIQP_MAX_ITER_REACHED" and request.iteration_limit is not None:
             termination = Termination.iteration_limit
         if termination in (Termination.infeasible, Termination.unbounded):
-            return Claim(termination, iterations=answer["iterations"], method=METHOD)
+            return Claim(termination, iterations=answer["iterations"], method=INTERIOR_POINT)
         duals = np.zeros(len(lower))
         duals[equal] = answer["equation_duals"]
         duals[ranged] = answer["inequality_duals"]
