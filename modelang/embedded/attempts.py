@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import tee
+from itertools import islice, tee
 from types import FunctionType, GeneratorType, MethodType
 from typing import Any, TypeVar
 
@@ -19,7 +19,7 @@ from modelang.algebra.rerolling import reroll
 from modelang.algebra.source import is_users
 from modelang.algebra.walking import substitute
 from modelang.compiler.lookups import ByKey
-from modelang.embedded import inspection, library
+from modelang.embedded import inspection, library, records
 from modelang.embedded.budget import surroundings
 from modelang.embedded.formulas import Formula, Index
 from modelang.embedded.gathering import Selection
@@ -139,28 +139,49 @@ def _because(failure: Exception) -> Iterator[None]:
 
 
 def run_function(
-    function: Callable[..., Any], declaration: Declaration, model: Any, convert: Callable[[Any], Node], gives_sets: bool
+    function: Callable[..., Any],
+    is_flat: bool,
+    declaration: Declaration,
+    model: Any,
+    convert: Callable[[Any], Node],
+    gives_sets: bool,
 ) -> Node:
-    """The formula, in the declaration's indices, that a function of those indices gives."""
+    """The formula, in the declaration's indices, that a function of those indices gives.
+
+    Unless `is_flat`, the function takes one argument for each set, and so a tuple for a set of tuples.
+    """
     dummies = declaration.indexing.keys
     if type(function) is FunctionType:
         _refuse_identity_of_data(function)
+
+    kinds = [] if is_flat else [records.kind_of(clause.set, model) for clause in declaration.indexing.clauses]
+
+    def arguments(key: Sequence[Any]) -> Sequence[Any]:
+        parts = iter(key)
+        members = [tuple(islice(parts, len(clause.dummies))) for clause in declaration.indexing.clauses]
+        return key if is_flat else list(map(_member, members, kinds))
 
     def traced() -> Node:
         indices = [Index(dummy, model, False) for dummy in dummies]
         with surroundings(getattr(function, "__code__", None)):
             twin = stand_in(function, getattr(function, "__name__", "it").replace("<lambda>", "it"))
-            return trace_function(lambda: convert(twin(*indices)), model)
+            given = [one if type(one) is tuple else stand_in(one, "") for one in arguments(indices)]
+            return trace_function(lambda: convert(twin(*given)), model)
 
     def plain() -> Node:
         if not dummies:
             return convert(function())
         index = SetFormula(nodes.SetOf(declaration.indexing, dummies), model)
-        results = [convert(function(*key) if isinstance(key, tuple) else function(key)) for key in index.members_now()]
+        keys = [key if isinstance(key, tuple) else (key,) for key in index.members_now()]
+        results = [convert(function(*arguments(key))) for key in keys]
         members = Selection(declaration.name, (ByKey(index.observe().table()),), results)
         return _set_by_member(members, declaration, model) if gives_sets else _by_member(members, dummies)
 
     return _first_that_works(traced, plain)
+
+
+def _member(parts: tuple[Any, ...], kind: Any) -> Any:
+    return kind._make(parts) if kind else parts if len(parts) > 1 else parts[0]
 
 
 def _by_member(results: Selection, dummies: tuple[Node, ...]) -> Node:

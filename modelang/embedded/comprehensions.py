@@ -166,16 +166,23 @@ def function_body(
     from modelang.embedded.attempts import run_function
 
     count = len(declaration.indexing.keys)
+    is_flat = _takes(function, count)
+    if not is_flat and not _takes(function, len(declaration.indexing.clauses)):
+        refuse(
+            f"This function must take one argument for each of the {count} subscript(s), as in "
+            f"lambda {', '.join('ijklmn'[:count])}: ..."
+        )
+    return run_function(function, is_flat, declaration, model, convert, gives_sets)
+
+
+def _takes(function: Callable[..., Any], count: int) -> bool:
     try:
         # Some built-in functions do not tell their signature.
         with suppress(ValueError):
             inspect.signature(function).bind(*range(count))
     except TypeError:
-        refuse(
-            f"This function must take one argument for each of the {count} subscript(s), as in "
-            f"lambda {', '.join('ijklmn'[:count])}: ..."
-        )
-    return run_function(function, declaration, model, convert, gives_sets)
+        return False
+    return True
 
 
 def reference(declaration: Declaration, key: Any) -> Reference:

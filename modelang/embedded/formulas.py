@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from types import GeneratorType
+from types import FrameType, GeneratorType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -194,6 +195,10 @@ class Formula:
         return operator.index(self.now("be a position in a list or the end of a range"))
 
     def __hash__(self) -> int:
+        caller = sys._getframe(1)
+        if caller.f_code.co_name == "__contains__" and not self.has_variables:
+            # An index of strings or numbers would answer that it lacks the formula, without comparing it.
+            _refuse_as_label(caller)
         return id(self) if self.has_variables else hash(self.now("be the key of a dict or Series, or be in a {...}"))
 
     def __format__(self, specification: str) -> str:
@@ -220,6 +225,8 @@ class Formula:
         return formula_display(self.node)
 
     def __iter__(self) -> Iterator[Any]:
+        if not self.has_variables:
+            _refuse_as_label(sys._getframe(1))
         refuse(
             "This is a single value, and cannot be looped over or unpacked. If it is a member of a set of tuples, "
             "declare that set with arity=2 (or more)."
@@ -320,6 +327,11 @@ class RunningSum(Formula):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Term, (self.node, self.model, self.has_variables, self.leaves)
+
+
+def _refuse_as_label(caller: FrameType) -> None:
+    if caller.f_globals.get("__name__", "").startswith("pandas."):
+        refuse("This is a formula, which pandas cannot take for a label here. Give it m.value(...) of the formula.")
 
 
 def _operand(formula: Formula) -> Node:

@@ -45,7 +45,7 @@ class StandIn:
         return bool(self._modelang_view.contains(member))
 
     def __len__(self) -> int:
-        return operator.index(self._modelang_view.length())
+        return self._modelang_view.plain_length()
 
     def _change(self, *arguments: Any) -> NoReturn:
         needs_members(f"it changes {self._modelang_view.name}")

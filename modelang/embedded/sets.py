@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import chain
 from types import FrameType, GeneratorType
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
@@ -197,10 +198,12 @@ def _proper_subset(left: SetFormula, right: SetFormula) -> Formula:
 class Loop:
     """A `for` over a set. Only at the first step can it tell whether it is a clause of a traced comprehension."""
 
-    __slots__ = ("_indices", "_members", "_scope", "_trace", "set")
+    __slots__ = ("_indices", "_members", "_otherwise", "_scope", "_trace", "set")
 
-    def __init__(self, source: SetFormula) -> None:
+    def __init__(self, source: SetFormula, otherwise: Callable[[], Iterator[Any]] | None = None) -> None:
+        """`otherwise` gives the items for any other loop, if they are not the set's members of the moment."""
         self.set = source
+        self._otherwise = otherwise
         self._members: Iterator[Any] | None = None
         self._scope: Scope | None = None
 
@@ -217,18 +220,19 @@ class Loop:
         trace, frame = CURRENT.get(), sys._getframe(1)
         if trace is not None and trace.frame is frame and frame.f_lasti in inspection.outline(frame.f_code).loops:
             return self._open(trace, frame)
-        self._members = iter(self.set.members_now())
+        self._members = self._otherwise() if self._otherwise else iter(self.set.members_now())
         return next(self._members)
 
     def _open(self, trace: Trace, frame: FrameType) -> Any:
-        from modelang.embedded import standins
-
         outline, arity, model = inspection.outline(frame.f_code), self.set.arity, self.set.model
         names = outline.loops[frame.f_lasti]
-        kind = records.kind_of(self.set.node, model) if len(names) == 1 else None
-        earlier = [name for offset, own in outline.loops.items() if offset < frame.f_lasti for name in own]
-        if earlier:
-            standins.check_unchanging(earlier, frame.f_locals)
+        kind = records.kind_of(self.set.node, model) if len(names) == 1 < arity else None
+        symbolic = [scope.offset for scope in trace.scopes]
+        plain = [own for offset, own in outline.loops.items() if offset < frame.f_lasti and offset not in symbolic]
+        if plain or kind:
+            from modelang.embedded import standins
+
+            standins.check_unchanging(list(chain.from_iterable(plain)), frame.f_locals)
         if len(names) != arity:
             if len(names) > 1 and not inspection.has_starred_target(frame.f_code):
                 refuse(

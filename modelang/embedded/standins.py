@@ -170,6 +170,9 @@ class One(View):
             result = compute()
             if isinstance(result, Iterator) and type(result) is not StandIn:
                 return (self._see(item, name) for item in result)
+            if type(result) is not StandIn and _needs_no_stand_in(result):
+                # It may rest on this pass's answer to a condition, as `pair == (i, j)` does.
+                return result
             # Holding the arguments keeps their ids from being used again.
             self._results[token] = (self._see(result, name, path), arguments)
         return self._results[token][0]

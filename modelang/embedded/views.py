@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import numbers
+import operator
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -118,6 +119,10 @@ class View(ABC):
     @abstractmethod
     def _constant(self, key: Any) -> Any:
         """The item under a key that holds no formula."""
+
+    def plain_length(self) -> int:
+        """The length for a function such as `list`, which takes no formula for it."""
+        return operator.index(self.length())
 
     def terms(self) -> Any:
         """What `Sum` and its like are to go through."""
@@ -261,6 +266,9 @@ class Many(View):
         self._check_keys_stay()
         return self._term(self.selection.once(Selection.sizes))
 
+    def plain_length(self) -> int:
+        return sum(1 for _ in self.each())
+
     def each(self) -> Iterator[Any]:
         """The parts of a tuple or list, if all those that the indices choose from are equally long."""
         lengths = np.unique(self.selection.lengths)
@@ -279,7 +287,7 @@ class Many(View):
 
     def loop(self) -> Iterator[Any]:
         members = self._as_set(may_repeat=False)
-        return self.each() if members is None else Loop(members)
+        return self.each() if members is None else Loop(members, self.each)
 
     def contains(self, member: Any) -> Any:
         self._check_keys_stay()

@@ -76,6 +76,9 @@ MISTAKES = [
     ('m.param("p", FOODS, [1, 2, 3])["milk"]', "taken as a set.*value="),
     ('m.var("Z", FOODS, [0, 9])["milk"]', "taken as a set.*lb=, ub="),
     # Python's containers
+    ('cost["milk"] in table.index', "pandas cannot take for a label.*m.value"),
+    ('FOODS.first() in table.set_index("food").price', "pandas cannot take for a label.*m.value"),
+    ('table.set_index("food").price[FOODS.first()]', "pandas cannot take for a label.*m.value"),
     ('p = {"bread": 1, "Milk": 2}; m.minimize("O", Sum(p[f] * Buy[f] for f in FOODS))\nm.solve()',
      r"p\['milk'\] does not exist when f = 'milk'.*Did you mean 'Milk'"),
     ('p = [1, 2, 3]; m.minimize("O", Sum(p[d] * Stock[d] for d in DAYS))\nm.solve()',

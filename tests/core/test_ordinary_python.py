@@ -231,6 +231,8 @@ BY_COLUMNS = [
     "len(out[i]) * X[i] for i in I if out[i]",
     "math.dist(place[i], place[j]) * F[i, j] for i, j in ARCS",
     "place[i][1] * X[i] for i in I if place[i] != (3, 4)",
+    "F[i, j] for i, j in ARCS if (i, j) != out['a'][1]",
+    "max(place[i]) * sum([2 * x for x in list(place[i])]) * X[i] for i in I",
     # Lists and arrays
     "listed[t] * Y[t] for t in T",
     "listed[t - 3] * Y[t] for t in T",
@@ -448,6 +450,15 @@ def test_named_tuples_keep_their_fields():
     m.assign(ARCS=[Arc("a", "b"), Arc("b", "c"), Arc("a", "c")])
     assert m.solve().objective == 2
     assert [arc.tail for arc in pickle.loads(pickle.dumps(m))["LATE"]] == ["b", "a"]
+
+
+@pytest.mark.parametrize("test", ["arc.tail == 'a'", "arc == ('a', 'b')", "str(arc.tail) == 'a'"])
+def test_a_function_may_take_a_whole_tuple(test):
+    m, Arc = ml.Model(), namedtuple("Arc", "tail head")
+    ARCS, names = m.set("ARCS", [Arc("a", "b"), Arc("b", "c")]), {"km": {("a", "b"): 2, ("b", "c"): 3}}
+    toll = m.param("toll", ARCS, [1, 10], value=eval(f"lambda arc, t: t * km[arc] if {test} else 0", names))
+    assert m.value(toll).tolist() == [2, 20, 0, 0]
+    assert ("toll" in m.pins.reasons) == test.startswith("str")
 
 
 def test_members_that_are_objects_give_their_attributes():
