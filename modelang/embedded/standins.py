@@ -99,7 +99,8 @@ def remade(function: FunctionType, name: str, see: Callable[[Any, str], Any] = s
         needs_members(f"{name} {hazard}")
     namespace = {"__name__": function.__globals__.get("__name__", ""), "__builtins__": {"__import__": _import}}
     for own in outline.global_names:
-        for scope in (function.__globals__, function.__builtins__):  # type: ignore[attr-defined]
+        # mypy knows `__builtins__` on a first run, and not when it reads its cache.
+        for scope in (function.__globals__, function.__builtins__):  # type: ignore[attr-defined, unused-ignore]
             if own in scope:
                 namespace[own] = see(scope[own], own)
                 break
