@@ -110,7 +110,7 @@ def _without_overflow(instance: Instance, step: Step) -> tuple[list[Step], Affin
     above = None if is_power else _exponents(instance, step.arguments[0])
     if is_share := above is not None and len(above[0]) == step.size:
         assert above is not None
-        relative = affine.add(exponents, affine.times(affine.take(above[0], logarithm.row_outputs), -1.0))
+        relative = affine.difference(exponents, affine.take(above[0], logarithm.row_outputs))
         logarithm = replace(logarithm, arguments=(relative,))
     exponent = affine.times(logarithm.outputs, step.arguments[1].constant if is_power else -1.0)
     steps = [logarithm, step.derived("exp", (exponent,), logarithm.columns.stop, outputs)]

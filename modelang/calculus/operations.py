@@ -454,7 +454,7 @@ def pieces(step: Step) -> tuple[float, Affine, Integers]:
 def margins(step: Step) -> Affine:
     """By how much a nonsmooth step's output clears each of its pieces, which is never negative."""
     sign, parts, outputs = pieces(step)
-    return affine.add(affine.times(affine.columns(step.first + outputs), sign), affine.times(parts, -1.0))
+    return affine.difference(affine.times(affine.columns(step.first + outputs), sign), parts)
 
 
 def term_name(step: Step, output: int = 0) -> str:

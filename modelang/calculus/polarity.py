@@ -51,6 +51,10 @@ class Polarity:
 
         return computed
 
+    def needs_choice(self, step: Step) -> Booleans:
+        """The outputs of a kink that are pressed away from their pieces, so that an epigraph would not be exact."""
+        return (self.down if step.operation == "min" else self.up)[step.columns]
+
     def _on_argument(self, step: Step, place: int, opaque: Booleans | None) -> tuple[Booleans, Booleans]:
         """Which rows of one argument are pressed down, and which up."""
         passes = True if opaque is None else ~opaque[step.columns]

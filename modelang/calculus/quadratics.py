@@ -12,7 +12,7 @@ import scipy.sparse
 from modelang.compiler import affine
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Affine, Booleans, Floats, Integers
-from modelang.compiler.tape import Step
+from modelang.compiler.tape import Step, output_columns
 
 QUADRATIC = frozenset({"square", "multiply"})
 
@@ -53,9 +53,7 @@ class Products:
         steps = [step for step in instance.tape if step.operation in operations]
         left, right = (_stacked([step.arguments[place] for step in steps]) for place in (0, -1))
         sizes = [step.size for step in steps]
-        self.columns: Integers = np.concatenate(
-            [np.zeros(0, int), *(step.first + np.arange(step.size) for step in steps)]
-        )
+        self.columns = output_columns(steps)
         self.is_square: Booleans = np.repeat(np.array([step.operation == "square" for step in steps], bool), sizes)
         self.left: Sparse = affine.sparse(left.matrix, instance.width).tocsr()
         self.right: Sparse = self.left if self.is_square.all() else affine.sparse(right.matrix, instance.width).tocsr()
@@ -82,7 +80,7 @@ def _part(factor: Sparse, rows: Integers, count: int) -> Sparse:
 
 def _stacked(vectors: list[Affine]) -> Affine:
     """A lone vector stays as it is, with any sparse form that it has."""
-    return vectors[0] if len(vectors) == 1 else affine.stack([affine.constant(np.zeros(0)), *vectors])
+    return vectors[0] if len(vectors) == 1 else affine.stack(vectors)
 
 
 def weighted_gram(left: Sparse, weights: Floats, right: Sparse) -> Sparse:

@@ -33,8 +33,14 @@ def add(*terms: Affine) -> Affine:
     return Affine(Matrix(shape, blocks), sum((term.constant for term in terms[1:]), terms[0].constant))
 
 
+def difference(one: Affine, other: Affine) -> Affine:
+    return add(one, times(other, -1.0))
+
+
 def stack(parts: Sequence[Affine]) -> Affine:
-    return Affine(Matrix.stack([part.matrix for part in parts]), np.concatenate([part.constant for part in parts]))
+    """One under another, though there may be none."""
+    constants = np.concatenate([np.zeros(0), *(part.constant for part in parts)])
+    return Affine(Matrix.stack([part.matrix for part in parts]), constants)
 
 
 def times(affine: Affine, factors: Floats | float) -> Affine:

@@ -87,6 +87,11 @@ class Step:
         )
 
 
+def output_columns(steps: Sequence[Step]) -> Integers:
+    """The columns of the steps' outputs, in order."""
+    return np.concatenate([np.zeros(0, int), *(step.first + np.arange(step.size) for step in steps)])
+
+
 class Arithmetic(Protocol[Vector]):
     """What the interpreter needs of a kind of vector: floats, or a solver's symbols."""
 

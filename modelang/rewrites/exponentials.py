@@ -49,7 +49,7 @@ def _without_logsumexp(instance: Instance, place: int) -> Instance:
     variables = affine.columns(instance.variable_count + np.arange(old.size))
     wider = with_variables(instance, name, lower, upper, start)
     step = wider.tape[place]
-    exponents = affine.add(step.arguments[0], affine.times(affine.take(variables, step.row_outputs), -1.0))
+    exponents = affine.difference(step.arguments[0], affine.take(variables, step.row_outputs))
     shares = step.derived("exp", (exponents,), step.first, step.row_outputs)
     totals = affine.segment_sums(shares.outputs, step.row_outputs, step.size)
     least = np.where(polarity.up[old.columns], 1.0, -np.inf)

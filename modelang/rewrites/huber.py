@@ -76,7 +76,7 @@ def _as_parts(instance: Instance, step: Step, earlier: list[Step], inliers: Affi
     outputs = np.arange(step.size)
     first = earlier[-1].columns.stop if earlier else step.first
     squares = step.derived("square", (inliers,), first, outputs)
-    excess = affine.add(residuals, affine.times(inliers, -1.0))
+    excess = affine.difference(residuals, inliers)
     if is_positive:
         distances = _extreme(step, "max", excess, affine.constant(np.zeros(step.size)), squares.columns.stop)
     else:

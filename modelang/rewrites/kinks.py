@@ -11,7 +11,6 @@ import numpy as np
 
 from modelang.calculus import intervals
 from modelang.calculus.operations import margins, pieces
-from modelang.calculus.polarity import Polarity
 from modelang.compiler import affine
 from modelang.compiler.matrix import Affine, Booleans, Floats, Integers
 from modelang.compiler.reshaping import columns_in
@@ -19,14 +18,9 @@ from modelang.compiler.tape import Step
 from modelang.rewrites.lifting import Lifting
 
 
-def needs_choice(polarity: Polarity, step: Step) -> Booleans:
-    """The outputs that are pressed away from their pieces, so that an epigraph would not be exact."""
-    return (polarity.down if step.operation == "min" else polarity.up)[step.columns]
-
-
 def lift_kinks(lifting: Lifting, step: Step, wanted: Booleans, binaries: bool) -> None:
     """Make variables of the wanted outputs. Without `binaries`, those that would need them stay on the tape."""
-    exact = wanted & needs_choice(lifting.polarity, step)
+    exact = wanted & lifting.polarity.needs_choice(step)
     clearances = margins(step)
     outputs = pieces(step)[2]
     if exact.any():
@@ -78,7 +72,7 @@ def _choose(lifting: Lifting, step: Step, exact: Booleans, clearances: Affine, b
     reach[highest] = -np.inf
     is_highest = highest[outputs] == np.arange(len(outputs))
     rivals = np.where(is_highest, _largest(reach, outputs, step.size)[outputs], highest[outputs])
-    lead = affine.add(affine.take(parts, rivals), affine.times(parts, -1.0))
+    lead = affine.difference(affine.take(parts, rivals), parts)
     big = np.where(counts[outputs] == 2, intervals.span(lead, lifting.bounds)[1], high[rivals] - low)
 
     contested = live & (counts[outputs] > 1)

@@ -74,7 +74,7 @@ def _by_pairs(lifting: Lifting, step: Step, terms: Affine, groups: Integers, low
     outputs = groups[later]
     start = terms.at(lifting.start.columns)
     larger = lifting.binaries(step, outputs, start[later] > start[earlier])
-    difference = affine.add(affine.take(terms, later), affine.times(affine.take(terms, earlier), -1.0))
+    difference = affine.difference(affine.take(terms, later), affine.take(terms, earlier))
     down = high[earlier] - low[later] + 1
     up = high[later] - low[earlier] + 1
     above = affine.add(difference, affine.times(larger, -down), affine.constant(down))

@@ -47,5 +47,5 @@ def with_norms_as_ratios(start: Point, columns: Integers) -> tuple[Instance, Und
     )
     ratios = Step("divide", (sums, variables), wider.width, count)
     wider = substituted(replace(wider, tape=(*wider.tape, ratios)), columns + count, variables)
-    excess = affine.add(ratios.outputs, affine.times(variables, -1.0))
+    excess = affine.difference(ratios.outputs, variables)
     return pruned(with_rows(wider, "norm", excess, -np.inf, 0.0)), cut_to(instance)

@@ -56,5 +56,5 @@ def with_variables_for(instance: Instance, name: str, marks: Marks, lower: Float
         arguments[place] = affine.add(others, affine.segment_sums(variables, np.flatnonzero(rows), len(rows)))
         tape[step] = replace(tape[step], arguments=tuple(arguments))
     variables = affine.columns(np.arange(instance.variable_count, first))
-    differences = affine.add(_marked_rows(wider, marks), affine.times(variables, -1.0))
+    differences = affine.difference(_marked_rows(wider, marks), variables)
     return with_rows(replace(wider, tape=tuple(tape)), name, differences, 0.0, 0.0)

@@ -75,7 +75,7 @@ class Separated:
         added = self._add_variables(0.0, np.inf, start[loose])
         breaches = affine.segment_sums(affine.columns(added), loose, len(start))
         self._replace_outputs(place, breaches)
-        self.indicators.append(Indicators(switches, affine.add(excess, affine.times(breaches, -1.0))))
+        self.indicators.append(Indicators(switches, affine.difference(excess, breaches)))
 
     def _is_held(self, place: int) -> Booleans:
         """Marks the outputs of a step that their own rows bound by zero."""
@@ -121,7 +121,7 @@ class Separated:
             lower, upper = (0.0, 1.0) if binary else (-np.inf, np.inf)
             columns[is_new] = self._add_variables(lower, upper, self._at_start(vector)[is_new], integer=binary)
             terms = affine.where(self.plain.tape[place].arguments[argument], is_new)
-            differences = affine.add(terms, affine.times(affine.columns(columns[is_new]), -1.0))
+            differences = affine.difference(terms, affine.columns(columns[is_new]))
             self.plain = with_rows(self.plain, "term", differences, least, 0.0)
         return columns
 

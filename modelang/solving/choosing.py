@@ -14,7 +14,6 @@ from modelang.calculus.polarity import Polarity
 from modelang.compiler.instance import Instance
 from modelang.rewrites import linearization
 from modelang.rewrites.cones import NotConicError
-from modelang.rewrites.kinks import needs_choice
 from modelang.rewrites.linearization import CONTINUOUS, GENERAL, GLOBAL
 from modelang.rewrites.order import Form
 from modelang.solvers import registry
@@ -145,7 +144,7 @@ def problem_class(instance: Instance) -> str:
     if instance.tape and written.operations <= NONSMOOTH:
         # A tall sum of absolute values is classified without writing out its rows.
         polarity = Polarity(instance)
-        if not any(needs_choice(polarity, step).any() for step in instance.tape):
+        if not any(polarity.needs_choice(step).any() for step in instance.tape):
             return "MILP" if written.has_integers else "LP"
     is_free = not instance.integer.any() and (instance.lower < instance.upper).all()
     if is_free and written.operations == {"square"}:

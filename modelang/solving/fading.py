@@ -78,7 +78,7 @@ def _rates(step: Step) -> Affine:
     """The first argument or, for a `logsumexp`, each exponent less the output, whose exponential is its share."""
     if step.operation != "logsumexp":
         return step.arguments[0]
-    return affine.add(step.arguments[0], affine.times(affine.take(step.outputs, step.row_outputs), -1.0))
+    return affine.difference(step.arguments[0], affine.take(step.outputs, step.row_outputs))
 
 
 def _leaves_no_direction(point: Point, steady: Affine, fading: Affine) -> bool:

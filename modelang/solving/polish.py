@@ -96,9 +96,7 @@ class Polish:
 
     @property
     def entries(self) -> float:
-        """About how many the first system has."""
-        if self.is_small:
-            return float(self.face.size**2)
+        """About how many the first system has, for a program that is not small."""
         by_row = np.bincount(self.matrix[:, self.face.free].indices, minlength=len(self.duals)).astype(float)
         in_cones = by_row[self.instance.row_count :][self.face.on_boundary[self.cone_of_entry]]
         curved = min(in_cones @ in_cones + self.hessian[:, self.face.free].nnz, self.face.free.sum() ** 2)

@@ -90,15 +90,18 @@ def _solve_whole(
     return _best(instance, results)
 
 
+def _is_open(result: Result) -> bool:
+    return result.status in (Status.feasible, Status.no_solution)
+
+
 def _is_settled(result: Result) -> bool:
     """Whether another solver would have nothing to add, or no right to."""
-    is_open = result.status in (Status.feasible, Status.no_solution)
-    return not is_open or result.termination.is_final or result.termination is Termination.cutoff
+    return not _is_open(result) or result.termination.is_final or result.termination is Termination.cutoff
 
 
 def _best(instance: Instance, results: list[Result]) -> Result:
     last = results[-1]
-    return last if last.status not in (Status.feasible, Status.no_solution) else best_of(instance, results)
+    return best_of(instance, results) if _is_open(last) else last
 
 
 def _solve_chosen(
@@ -131,8 +134,9 @@ def _solve_form(runner: Runner, instance: Instance, form: Form) -> Result:
         return rewritten
     goal = runner.settings.goal
     result = carried_over(instance, rewritten, goal)
-    has_choices = features(instance).has_integers or has_ordered_sets(instance)
-    if result.status is not rewritten.status and rewritten.values is not None and has_choices:
+    if result.status is rewritten.status or rewritten.values is None:
+        return result
+    if features(instance).has_integers or has_ordered_sets(instance):
         # A big-M of our own has rounded away digits of the data. With the integers fixed there is no need of it.
         rest = _solve_fixed(runner, with_choices_at(instance, rewritten.values))
         if rest.values is not None:

@@ -59,7 +59,8 @@ def proof(feasibility: Feasibility, duals: Floats, cone_slack: float = 0.0) -> P
         column_charges[np.argmax(column_charges)] += newton_decrement(point, duals, uncleared, reduced == 0)
 
     # A row that is violated has made the objective look better than it is, by as much as slack would make it worse.
-    error = float(np.abs(row_charges).sum() + column_charges.sum()) + abs(cone_slack)
+    row_error = float(np.abs(row_charges).sum())
+    error = row_error + float(column_charges.sum()) + abs(cone_slack)
     shortfall = float(np.maximum(row_charges, 0.0).sum() + column_charges.sum()) + max(cone_slack, 0.0)
     if error <= tolerances.gap * gap.size:
         return Proof(duals, reduced, shortfall, None)
@@ -67,7 +68,6 @@ def proof(feasibility: Feasibility, duals: Floats, cone_slack: float = 0.0) -> P
         float(np.abs(duals[rows]) @ feasibility.sizes(rows))
     ):
         return Proof(duals, reduced, shortfall, None)
-    row_error = float(np.abs(row_charges).sum())
     if abs(cone_slack) > max(row_error, column_charges.sum()):
         return Proof(duals, reduced, shortfall, "the gap in its cones is still open")
     if column_charges.sum() >= row_error:

@@ -66,6 +66,11 @@ class Feasibility:
         sizes = self.point.sizes
         return self._absolute(rows, sizes if self._whole_values is None else sizes - np.abs(self._whole_values))
 
+    @property
+    def is_far_beyond_data(self) -> bool:
+        """Whether some variable has run far beyond the data."""
+        return self._ceiling < np.inf
+
     @cached_property
     def _ceiling(self) -> float:
         """The most that a row's size counts for. It is infinite unless a variable has run far beyond the data."""
@@ -129,7 +134,7 @@ class Feasibility:
         if len(rows := self.violated_rows):
             row = int(rows[np.argmin(slack[rows])])
             return f"{self.instance.row_label(row)} is violated by {-slack[row]:.3g}"
-        if self._ceiling < np.inf:
+        if self.is_far_beyond_data:
             rows = np.arange(len(slack))
             if len(rows := self.exceeding(rows, ROUNDING * self.sizes(rows) - slack)):
                 return f"the values in {self.instance.row_label(int(rows[0]))} are so large that rounding swamps it"

@@ -9,7 +9,6 @@ import numpy as np
 
 from modelang.calculus.conic_program import conic_program
 from modelang.calculus.point import Point, snapped, weighted
-from modelang.calculus.sizes import largest_datum
 from modelang.compiler.instance import Instance
 from modelang.compiler.matrix import Floats
 from modelang.verdict.answers import Claim, Result, Status, Termination
@@ -17,7 +16,6 @@ from modelang.verdict.duality import proof
 from modelang.verdict.feasibility import Feasibility
 from modelang.verdict.gaps import Gap, Goal
 from modelang.verdict.tolerances import (
-    CEILING,
     CONTRADICTION,
     FAR,
     LOOSE,
@@ -95,10 +93,9 @@ def _swamped_objective(feasibility: Feasibility, duals: Floats) -> str | None:
 
     That of the rows counts too, at their duals: a row that only rounding lets hold can buy any objective.
     """
-    point = feasibility.point
-    largest = np.abs(point.values).max(initial=0.0)
-    if largest <= CEILING or largest <= CEILING * largest_datum(point.instance):
+    if not feasibility.is_far_beyond_data:
         return None
+    point = feasibility.point
     rows = np.flatnonzero(duals)
     terms = weighted(np.abs(point.cost), np.abs(point.columns)).sum() + np.abs(duals[rows]) @ feasibility.sizes(rows)
     rounding = ROUNDING * float(terms)

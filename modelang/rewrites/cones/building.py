@@ -49,10 +49,6 @@ def ones(count: int) -> Affine:
     return affine.constant(np.ones(count))
 
 
-def difference(one: Affine, other: Affine) -> Affine:
-    return affine.add(one, affine.times(other, -1.0))
-
-
 class ConicForm:
     """Until `finish` every column keeps its number, and new ones come after the tape's outputs.
 
@@ -150,7 +146,7 @@ class ConicForm:
 
     def rotated(self, one: Affine, other: Affine, tails: Vectors) -> None:
         """Require `norm(tails[k]) ** 2 <= one[k] * other[k]`, with neither factor negative."""
-        half_difference = Vectors.single(affine.times(difference(one, other), 0.5))
+        half_difference = Vectors.single(affine.times(affine.difference(one, other), 0.5))
         self.second_order(affine.times(affine.add(one, other), 0.5), tails + half_difference)
 
     def exponential(self, x: Affine, y: Affine, z: Affine) -> None:

@@ -16,7 +16,7 @@ from modelang.calculus.quadratics import Products
 from modelang.compiler import affine
 from modelang.compiler.matrix import Affine, Booleans, Matrix
 from modelang.compiler.tape import Step
-from modelang.rewrites.cones.building import Vectors, difference, ones
+from modelang.rewrites.cones.building import Vectors, ones
 from modelang.rewrites.cones.squares import Squares
 
 Rule = Callable[[Squares, Step, Affine], None]
@@ -98,7 +98,8 @@ def _log(squares: Squares, step: Step, outputs: Affine) -> None:
 def _logsumexp(squares: Squares, step: Step, outputs: Affine) -> None:
     """`sum(exp(a - t)) <= 1`."""
     form = squares.form
-    exponents = difference(squares.pressed(step.arguments[0], True, False), affine.take(outputs, step.row_outputs))
+    terms = squares.pressed(step.arguments[0], True, False)
+    exponents = affine.difference(terms, affine.take(outputs, step.row_outputs))
     shares = form.variables(len(exponents))
     form.exponential(exponents, ones(len(shares)), shares)
     form.require(affine.segment_sums(shares, step.row_outputs, step.size), upper=1.0)
@@ -132,7 +133,8 @@ def _concave_power(squares: Squares, step: Step, outputs: Affine) -> None:
 def _identity(squares: Squares, step: Step, outputs: Affine) -> None:
     form = squares.form
     columns = affine.entries(outputs.matrix).col
-    form.require(difference(squares.pressed(step.arguments[0], form.down[columns], form.up[columns]), outputs), 0, 0)
+    argument = squares.pressed(step.arguments[0], form.down[columns], form.up[columns])
+    form.require(affine.difference(argument, outputs), 0, 0)
 
 
 def _exponential(squares: Squares, step: Step, outputs: Affine) -> None:
@@ -188,7 +190,7 @@ def _p_norm(squares: Squares, step: Step, outputs: Affine) -> None:
     rows = np.append(rows, constants.owners)
     shares = form.variables(len(rows))
     form.power(shares, affine.take(outputs, rows), bases, exponent.constant[rows])
-    form.require(difference(affine.segment_sums(shares, rows, step.size), outputs), upper=0.0)
+    form.require(affine.difference(affine.segment_sums(shares, rows, step.size), outputs), upper=0.0)
 
 
 def lift_entropies(squares: Squares) -> None:

@@ -11,7 +11,7 @@ from modelang.calculus.convexity import entropies
 from modelang.calculus.quadratics import Products, Sparse, square_root, weighted_gram
 from modelang.compiler import affine
 from modelang.compiler.matrix import Affine, Booleans, Floats, Integers, Matrix
-from modelang.rewrites.cones.building import ConicForm, Vectors, difference
+from modelang.rewrites.cones.building import ConicForm, Vectors
 
 
 @dataclass(frozen=True, eq=False)
@@ -278,13 +278,13 @@ class Squares:
             halves = np.sqrt(-larger.weights) / 2
             one, other = (affine.times(self.pressed(factor, False, True), halves) for factor in (one, other))
             is_product = ~self.products.is_square[larger.products]
-            tails += Vectors(affine.where(difference(one, other), is_product), larger.rows[is_product])
+            tails += Vectors(affine.where(affine.difference(one, other), is_product), larger.rows[is_product])
             roots = affine.add(roots, affine.segment_sums(affine.add(one, other), larger.rows, len(rows)))
         norms = form.variables(len(rows))
         form.second_order(norms, tails)
         form.rooted_rows = rows
         form.roots = roots
-        return is_rooted, affine.segment_sums(affine.times(difference(norms, roots), signs[rows]), rows, height)
+        return is_rooted, affine.segment_sums(affine.times(affine.difference(norms, roots), signs[rows]), rows, height)
 
 
 def _with_constant_column(factor: Affine, count: int, form: ConicForm) -> affine.Entries:

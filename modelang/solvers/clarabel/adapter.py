@@ -21,7 +21,6 @@ from modelang.solvers.waiting import OverdueError, on_a_joined_thread, wait_for
 from modelang.verdict.answers import Claim, Termination
 
 _TERMINATIONS = {
-    "Solved": Termination.converged,
     "AlmostSolved": Termination.acceptable,
     "InsufficientProgress": Termination.acceptable,
     "PrimalInfeasible": Termination.infeasible,

@@ -113,7 +113,7 @@ class Program:
         """Binary columns, and for each the row that must hold if it is 1."""
         groups = self._separated.indicators
         switches = [column for group in groups for column in group.switches.tolist()]
-        excess = affine.stack([affine.constant(np.zeros(0)), *(group.excess for group in groups)])
+        excess = affine.stack([group.excess for group in groups])
         matrix = affine.sparse(excess.matrix, self.count)
         return switches, Rows(matrix, "L" * len(switches), -excess.at(self._expansion.centre), np.arange(len(switches)))
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -16,7 +15,7 @@ from modelang.compiler import affine
 from modelang.compiler.instance import Instance, family_at
 from modelang.compiler.matrix import Affine, Booleans, Integers, Matrix
 from modelang.compiler.reshaping import pruned, substituted, with_variables
-from modelang.compiler.tape import Step
+from modelang.compiler.tape import Step, output_columns
 from modelang.solvers.contract import UnfitError
 
 ALWAYS = -1
@@ -131,12 +130,13 @@ class _Implications(NamedTuple):
 
 def _implications(instance: Instance, written: Instance) -> _Implications:
     steps = [step for step in instance.tape if step.operation == "implies"]
-    own = affine.sparse(instance.matrix, instance.width)[:, _columns_of(steps)].tocoo()
+    own = affine.sparse(instance.matrix, instance.width)[:, output_columns(steps)].tocoo()
     lower, upper = instance.row_lower[own.row], instance.row_upper[own.row]
     is_limited = np.isfinite(lower) | np.isfinite(upper)
     if len(moved := own.row[is_limited & (np.isfinite(lower) | (upper != 0))]):
         raise _row_error(written, int(moved[0]), "is an implication whose limit has been moved", "Restore it")
-    switch, excess = (affine.take(_stacked(step.arguments[k] for step in steps), own.col[is_limited]) for k in (0, 1))
+    arguments = (affine.stack([step.arguments[k] for step in steps]) for k in (0, 1))
+    switch, excess = (affine.take(argument, own.col[is_limited]) for argument in arguments)
     return _Implications(switch, excess, own.row[is_limited])
 
 
@@ -154,7 +154,7 @@ def _either_or(instance: Instance) -> tuple[Instance, _Implications]:
     far = np.where(factors > 0, instance.row_upper[rows], instance.row_lower[rows])
     chosen = (factors != 0) & np.isfinite(near) & np.isinf(far)
     if not (count := int(chosen.sum())):
-        return instance, _Implications(_stacked([]), _stacked([]), np.zeros(0, int))
+        return instance, _Implications(affine.stack([]), affine.stack([]), np.zeros(0, int))
 
     binaries = affine.columns(instance.variable_count + np.arange(count))
     wider = with_variables(instance, "choice", np.zeros(count), np.ones(count), np.zeros(count), integer=True)
@@ -162,9 +162,9 @@ def _either_or(instance: Instance) -> tuple[Instance, _Implications]:
     owners = np.concatenate([step.first + pieces(step)[2] for step in steps])
     order = np.argsort(owners, kind="stable")
     firsts = np.searchsorted(owners[order], columns[chosen] + count)
-    parts = affine.take(_stacked(pieces(step)[1] for step in steps), order[np.append(firsts, firsts + 1)])
-    excess = affine.add(affine.constant(np.tile(near[chosen] / factors[chosen], 2)), affine.times(parts, -1.0))
-    switch = affine.stack([binaries, affine.add(affine.constant(np.ones(count)), affine.times(binaries, -1.0))])
+    parts = affine.take(affine.stack([pieces(step)[1] for step in steps]), order[np.append(firsts, firsts + 1)])
+    excess = affine.difference(affine.constant(np.tile(near[chosen] / factors[chosen], 2)), parts)
+    switch = affine.stack([binaries, affine.difference(affine.constant(np.ones(count)), binaries)])
     return wider, _Implications(switch, excess, np.tile(rows[chosen], 2))
 
 
@@ -185,15 +185,6 @@ def _without_fixed(instance: Instance) -> Instance:
     )
 
 
-def _columns_of(steps: list[Step]) -> Integers:
-    return np.concatenate([np.zeros(0, int), *(step.first + np.arange(step.size) for step in steps)])
-
-
-def _stacked(parts: Iterable[Affine]) -> Affine:
-    """One under another, though there may be none."""
-    return affine.stack([affine.constant(np.zeros(0)), *parts])
-
-
 def _piece_by_piece(instance: Instance, excess: Affine) -> tuple[Affine, Integers]:
     """With `max(a, b) <= 0`, as an implied equation is compiled, as two rows. Also gives the row that each is from."""
     steps = [step for step in instance.tape if step.operation == "max"]
@@ -206,5 +197,5 @@ def _piece_by_piece(instance: Instance, excess: Affine) -> tuple[Affine, Integer
     lone = np.flatnonzero((np.diff(rows.indptr) == 1) & (excess.constant == 0) & (rows.sum(axis=1) > 0))
     found = (rows[lone] @ pieces).tocoo()
     kept = np.setdiff1d(np.arange(len(excess)), lone[found.row])
-    parts = [affine.take(excess, kept), affine.take(_stacked(step.arguments[0] for step in steps), found.col)]
+    parts = [affine.take(excess, kept), affine.take(affine.stack([step.arguments[0] for step in steps]), found.col)]
     return affine.stack(parts), np.append(kept, lone[found.row])

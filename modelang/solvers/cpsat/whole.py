@@ -198,7 +198,7 @@ def _with_epigraphs(model: Switched, grid: Integers) -> tuple[Switched, list[Ter
     for step in instance.tape:
         is_exact = np.ones(step.size, bool)
         if step.operation in NONSMOOTH:
-            is_exact = (polarity.down if step.operation == "min" else polarity.up)[step.columns]
+            is_exact = polarity.needs_choice(step)
             outputs = pieces(step)[2]
             loose = ~is_exact[outputs]
             model = model.with_rows(affine.where(margins(step), loose), step.first + outputs[loose])

@@ -115,7 +115,7 @@ def _with_norm_rows(instance: Instance) -> Instance:
     norms = Step("sqrt", (sums,), instance.width, len(rows))
     heads = larger[rows].tocoo()
     radii = affine.times(affine.take(bases, squares[heads.col]), sides[heads.col] * np.sqrt(heads.data))
-    excess = affine.segment_sums(affine.add(norms.outputs, affine.times(radii, -1.0)), rows, instance.row_count)
+    excess = affine.segment_sums(affine.difference(norms.outputs, radii), rows, instance.row_count)
     others = affine.times(Affine(instance.matrix, np.zeros(instance.row_count)), np.where(is_cone, 0.0, 1.0))
     result = replace(
         instance,

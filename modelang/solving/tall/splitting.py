@@ -20,7 +20,6 @@ from modelang.compiler import affine
 from modelang.compiler.instance import Family, Instance
 from modelang.compiler.matrix import Affine, Block, Floats, Matrix
 from modelang.compiler.tape import Step
-from modelang.rewrites.kinks import needs_choice
 from modelang.solving.tall.matrix import Tall, UnsuitedError, is_multiple
 
 Numbers = Floats | float
@@ -144,7 +143,7 @@ class Split:
         vectors = [one.vector for one in self.relations] + [one.vector for one in self.squares]
         used = np.any([vector.matrix.columns_in_use() for vector in vectors], axis=0)
         is_mostly_rest = self._width > LONG + 3 * np.count_nonzero(used)
-        if is_mostly_rest or any(needs_choice(Polarity(instance), step).any() for step in peaks):
+        if is_mostly_rest or any(Polarity(instance).needs_choice(step).any() for step in peaks):
             raise UnsuitedError
 
     def _sorted_by_rows(self, spans: list[range]) -> list[list[Block]]:
